@@ -1,0 +1,52 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Labels.
+const (
+	// LabelTeam names the Team of a Task or Worker.
+	LabelTeam = "crewctl.dev/team"
+	// LabelName is the short name that a Task or Worker goes by in its team. Without it, that is metadata.name.
+	LabelName = "crewctl.dev/name"
+	// LabelRun is the status.runID of the run that made a Task or Worker.
+	LabelRun = "crewctl.dev/run"
+	// LabelOrigin is a Task's Origin. A Task without it is a person's own object.
+	LabelOrigin = "crewctl.dev/origin"
+	// LabelStage is the stage that a generated Task belongs to.
+	LabelStage = "crewctl.dev/stage"
+	// LabelRound is the status.round in which a pipeline Task was made.
+	LabelRound = "crewctl.dev/round"
+	// LabelAction is the Action of a pipeline Task that calls no agent.
+	LabelAction = "crewctl.dev/action"
+	// LabelScope is the session that a Team was started from.
+	LabelScope = "crewctl.dev/scope"
+)
+
+// Annotations.
+const (
+	// AnnotationResume on a Team, when its value changes, makes the team try again whatever it was paused on.
+	AnnotationResume = "crewctl.dev/resume"
+	// AnnotationSource on a Task is the hash of the spec.tasks entry that it was last written from.
+	AnnotationSource = "crewctl.dev/source"
+	// AnnotationCommit on a finish Task is the commit that was verified.
+	AnnotationCommit = "crewctl.dev/commit"
+	// AnnotationQuarantine on a Worker says why it gets no more tasks.
+	AnnotationQuarantine = "crewctl.dev/quarantine"
+)
+
+// Finalizer holds a Team or Worker until its work is saved and its processes and worktrees are gone.
+const Finalizer = "crewctl.dev/cleanup"
+
+// FieldTeam selects Tasks and Workers by their team, on the server and in caches.
+const FieldTeam = "spec.team"
+
+// MaxTasks is the most work tasks that one team may have.
+const MaxTasks = 10000
+
+// ShortName is what a Task or Worker is called within its team.
+func ShortName(object metav1.Object) string {
+	if name := object.GetLabels()[LabelName]; name != "" {
+		return name
+	}
+	return object.GetName()
+}

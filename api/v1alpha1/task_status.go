@@ -1,0 +1,266 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// TaskPhase sums up a task.
+type TaskPhase string
+
+// The phases of a task.
+const (
+	TaskPending   TaskPhase = "Pending"
+	TaskRunning   TaskPhase = "Running"
+	TaskComplete  TaskPhase = "Complete"
+	TaskFailed    TaskPhase = "Failed"
+	TaskSkipped   TaskPhase = "Skipped"
+	TaskCancelled TaskPhase = "Cancelled"
+)
+
+// Met reports whether a task in this phase lets its dependents start.
+func (p TaskPhase) Met() bool { return p == TaskComplete || p == TaskSkipped }
+
+// Reasons of a Task, beside the Outcome of its last attempt.
+const (
+	ReasonWaitingForTeam    = "WaitingForTeam"
+	ReasonWaitingForBlocker = "WaitingForBlocker"
+	ReasonFilesOverlap      = "FilesOverlap"
+	ReasonLandingDelayed    = "LandingDelayed"
+	ReasonQuiet             = "Quiet"
+	ReasonUnchanged         = "Unchanged"
+)
+
+// Outcome is how an attempt ended.
+type Outcome string
+
+// Outcomes that end the task.
+const (
+	OutcomeSucceeded Outcome = "Succeeded"
+	// OutcomeRejected is the team's checks failing on the result. It leads to fix, not to a retry.
+	OutcomeRejected Outcome = "Rejected"
+)
+
+// Outcomes that count toward maxAttempts.
+const (
+	OutcomeFailed          Outcome = "Failed"
+	OutcomeNoChange        Outcome = "NoChange"
+	OutcomeInvalidAnswer   Outcome = "InvalidAnswer"
+	OutcomeChecksFailed    Outcome = "ChecksFailed"
+	OutcomeSetupFailed     Outcome = "SetupFailed"
+	OutcomeProtectedPath   Outcome = "ProtectedPath"
+	OutcomeConflictMarkers Outcome = "ConflictMarkers"
+	OutcomeSecretFound     Outcome = "SecretFound"
+	OutcomeStartFailed     Outcome = "StartFailed"
+	OutcomeSilent          Outcome = "Silent"
+	OutcomeTimedOut        Outcome = "TimedOut"
+)
+
+// Outcomes that are not the task's fault.
+const (
+	OutcomeConflict              Outcome = "Conflict"
+	OutcomeInterrupted           Outcome = "Interrupted"
+	OutcomeHostLost              Outcome = "HostLost"
+	OutcomeRateLimited           Outcome = "RateLimited"
+	OutcomeProviderUnavailable   Outcome = "ProviderUnavailable"
+	OutcomeRepositoryUnavailable Outcome = "RepositoryUnavailable"
+)
+
+// TaskStatus is what came of a task.
+type TaskStatus struct {
+	// Phase is Pending, Running, Complete, Failed, Skipped or Cancelled.
+	// +optional
+	Phase TaskPhase `json:"phase,omitempty"`
+	// Reason is the cause of the phase, in one word.
+	// +optional
+	Reason string `json:"reason,omitempty"`
+	// Message explains the reason.
+	// +optional
+	Message string `json:"message,omitempty"`
+	// RunID is the run of the team that this status is about.
+	// +optional
+	RunID string `json:"runID,omitempty"`
+	// Worker is the short name of the worker that runs, or last ran, the task.
+	// +optional
+	Worker string `json:"worker,omitempty"`
+	// Attempts lists the latest 50 attempts, oldest first.
+	// +optional
+	// +listType=atomic
+	Attempts []Attempt `json:"attempts,omitempty"`
+	// Launches counts all attempts.
+	// +optional
+	Launches int32 `json:"launches,omitempty"`
+	// Failures counts the attempts that count toward maxAttempts, since the last retry.
+	// +optional
+	Failures int32 `json:"failures,omitempty"`
+	// Conflicts counts the attempts whose work conflicted with the result, since the last retry.
+	// +optional
+	Conflicts int32 `json:"conflicts,omitempty"`
+	// ObservedRetry is the spec.retry that this status is about.
+	// +optional
+	ObservedRetry int32 `json:"observedRetry,omitempty"`
+	// Usage is what all attempts consumed.
+	// +optional
+	Usage Usage `json:"usage,omitzero"`
+	// Summary is the agent's account of what it did.
+	// +optional
+	Summary string `json:"summary,omitempty"`
+	// Answer is the rest of what the agent reported.
+	// +optional
+	Answer Answer `json:"answer,omitzero"`
+	// Commit is the commit that landed the task's work or, where nothing lands, the commit that it looked at.
+	// +optional
+	Commit string `json:"commit,omitempty"`
+	// Branch is the result branch as it was when the task ended.
+	// +optional
+	Branch string `json:"branch,omitempty"`
+	// Changed lists the first 100 paths that the task changed.
+	// +optional
+	// +listType=atomic
+	Changed []string `json:"changed,omitempty"`
+}
+
+// LastAttempt returns the latest attempt, or nil before the first.
+func (s *TaskStatus) LastAttempt() *Attempt {
+	if len(s.Attempts) == 0 {
+		return nil
+	}
+	return &s.Attempts[len(s.Attempts)-1]
+}
+
+// Attempt is one try at a task on one worker.
+type Attempt struct {
+	// Number counts from 1.
+	Number int32 `json:"number"`
+	// Worker is the short name of the worker.
+	Worker string `json:"worker"`
+	// Role is the role that the attempt ran as.
+	// +optional
+	Role string `json:"role,omitempty"`
+	// Provider is the provider that it ran on.
+	// +optional
+	Provider Provider `json:"provider,omitempty"`
+	// Slot is its place in the team's exec list, counted from 1.
+	// +optional
+	Slot int32 `json:"slot,omitempty"`
+	// TeamVersion is the Team's resourceVersion at binding. The runner waits to have seen it, so that no prompt
+	// misses a handoff.
+	// +optional
+	TeamVersion string `json:"teamVersion,omitempty"`
+	// Epoch is the Team's status.epoch at binding.
+	// +optional
+	Epoch int64 `json:"epoch,omitempty"`
+	// StartedAt is when the task was bound to the worker.
+	StartedAt metav1.MicroTime `json:"startedAt"`
+	// FinishedAt is absent while the attempt runs.
+	// +optional
+	FinishedAt *metav1.MicroTime `json:"finishedAt,omitempty"`
+
+	AttemptResult `json:",inline"`
+}
+
+// AttemptResult is what came of an attempt.
+type AttemptResult struct {
+	// Outcome is how it ended.
+	// +optional
+	Outcome Outcome `json:"outcome,omitempty"`
+	// Message explains the outcome, with the end of the output.
+	// +optional
+	Message string `json:"message,omitempty"`
+	// SavedRef is the git ref that holds what the agent wrote.
+	// +optional
+	SavedRef string `json:"savedRef,omitempty"`
+	// Work is the commit that the next attempt starts from.
+	// +optional
+	Work string `json:"work,omitempty"`
+	// AgentDone is true when the agent had finished and only checks or landing remain.
+	// +optional
+	AgentDone bool `json:"agentDone,omitempty"`
+	// Conflicts lists the paths that conflicted.
+	// +optional
+	// +listType=atomic
+	Conflicts []string `json:"conflicts,omitempty"`
+	// Denied lists the commands that the agent was not allowed to run.
+	// +optional
+	// +listType=atomic
+	Denied []string `json:"denied,omitempty"`
+	// Session identifies the agent's conversation, for a later attempt to resume.
+	// +optional
+	Session string `json:"session,omitempty"`
+	// RetryAt is when a rate limit ends.
+	// +optional
+	RetryAt *metav1.MicroTime `json:"retryAt,omitempty"`
+	// Usage is what the attempt consumed.
+	// +optional
+	Usage Usage `json:"usage,omitzero"`
+}
+
+// Verdict is a reviewer's decision.
+type Verdict string
+
+// The verdicts.
+const (
+	VerdictApprove Verdict = "approve"
+	VerdictRevise  Verdict = "revise"
+	VerdictReject  Verdict = "reject"
+)
+
+// Severity is the weight of a finding.
+type Severity string
+
+// The severities.
+const (
+	SeverityCritical Severity = "critical"
+	SeverityMajor    Severity = "major"
+	SeverityMinor    Severity = "minor"
+	SeverityNit      Severity = "nit"
+)
+
+// Blocks reports whether a finding of this severity overrides an approval.
+func (s Severity) Blocks() bool { return s == SeverityCritical || s == SeverityMajor }
+
+// Finding is one fault that a reviewer saw.
+type Finding struct {
+	Severity Severity `json:"severity"`
+	Message  string   `json:"message"`
+	// +optional
+	File string `json:"file,omitempty"`
+	// +optional
+	Line int32 `json:"line,omitempty"`
+}
+
+// Answer is the structured part of what an agent reports.
+type Answer struct {
+	// Tasks is the planner's graph.
+	// +optional
+	// +listType=atomic
+	Tasks []NamedTask `json:"tasks,omitempty"`
+	// Acceptance is the analyst's criteria.
+	// +optional
+	// +listType=atomic
+	Acceptance []string `json:"acceptance,omitempty"`
+	// Verdict is approve, revise or reject.
+	// +optional
+	Verdict Verdict `json:"verdict,omitempty"`
+	// Findings back the verdict.
+	// +optional
+	// +listType=atomic
+	Findings []Finding `json:"findings,omitempty"`
+	// Needs lists the roles to bring in.
+	// +optional
+	// +listType=atomic
+	Needs []string `json:"needs,omitempty"`
+	// Unchanged says why the task needed no change.
+	// +optional
+	Unchanged string `json:"unchanged,omitempty"`
+	// Handoff is what later stages should know.
+	// +optional
+	Handoff Handoff `json:"handoff,omitzero"`
+}
+
+// Approves reports whether the answer is an approval with no finding that overrides it.
+func (a *Answer) Approves() bool {
+	for _, finding := range a.Findings {
+		if finding.Severity.Blocks() {
+			return false
+		}
+	}
+	return a.Verdict == VerdictApprove
+}

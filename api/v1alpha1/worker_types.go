@@ -1,0 +1,141 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// WorkerPhase sums up a worker.
+type WorkerPhase string
+
+// The phases of a worker.
+const (
+	WorkerStarting    WorkerPhase = "Starting"
+	WorkerIdle        WorkerPhase = "Idle"
+	WorkerBusy        WorkerPhase = "Busy"
+	WorkerDraining    WorkerPhase = "Draining"
+	WorkerQuarantined WorkerPhase = "Quarantined"
+	WorkerStopped     WorkerPhase = "Stopped"
+)
+
+// Reasons of a Worker.
+const (
+	ReasonHostFailing  = "HostFailing"
+	ReasonUnresponsive = "Unresponsive"
+)
+
+// WorkerSpec places a worker in a team.
+type WorkerSpec struct {
+	// Team is the name of a Team in the same namespace.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="a worker cannot move to another team"
+	Team string `json:"team"`
+	// Drain lets the worker finish its task and gives it no more.
+	// +optional
+	Drain bool `json:"drain,omitempty"`
+	// Shutdown asks the worker to save its work and stop. The team sets and clears it.
+	// +optional
+	Shutdown *Shutdown `json:"shutdown,omitempty"`
+}
+
+// Shutdown is a request to stop, which the worker answers by echoing the id.
+type Shutdown struct {
+	// ID identifies the request.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=100
+	ID string `json:"id"`
+	// Deadline is when a worker that has not answered counts as unresponsive.
+	Deadline metav1.MicroTime `json:"deadline"`
+	// Force kills the agent without waiting for it. Its work is saved all the same.
+	// +optional
+	Force bool `json:"force,omitempty"`
+	// KeepWorktree leaves the worktree in place, for a team that may go on.
+	// +optional
+	KeepWorktree bool `json:"keepWorktree,omitempty"`
+}
+
+// WorkerStatus is what a worker is doing.
+type WorkerStatus struct {
+	// Phase is Starting, Idle, Busy, Draining, Quarantined or Stopped.
+	// +optional
+	Phase WorkerPhase `json:"phase,omitempty"`
+	// Reason is the cause of the phase, in one word.
+	// +optional
+	Reason string `json:"reason,omitempty"`
+	// Message explains the reason.
+	// +optional
+	Message string `json:"message,omitempty"`
+	// Task is the short name of the task that it runs.
+	// +optional
+	Task string `json:"task,omitempty"`
+	// PID is the process that hosts it.
+	// +optional
+	PID int32 `json:"pid,omitempty"`
+	// ShutdownAck is the id of the shutdown request that the worker has carried out.
+	// +optional
+	ShutdownAck string `json:"shutdownAck,omitempty"`
+	// Epoch is the Team's status.epoch when its host was given up on.
+	// +optional
+	Epoch int64 `json:"epoch,omitempty"`
+}
+
+// Worker is one place where a task runs, with its own worktree.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:categories=crew
+// +kubebuilder:subresource:status
+// +kubebuilder:selectablefield:JSONPath=.spec.team
+// +kubebuilder:printcolumn:name=Team,type=string,JSONPath=.spec.team
+// +kubebuilder:printcolumn:name=Phase,type=string,JSONPath=.status.phase
+// +kubebuilder:printcolumn:name=Task,type=string,JSONPath=.status.task
+// +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=.status.reason
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=.metadata.creationTimestamp
+// +kubebuilder:printcolumn:name=PID,type=integer,JSONPath=.status.pid,priority=1
+type Worker struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Spec places the worker in a team.
+	Spec WorkerSpec `json:"spec"`
+	// Status is what it is doing.
+	// +optional
+	// +kubebuilder:default={phase: Starting}
+	Status WorkerStatus `json:"status,omitzero"`
+}
+
+// deletedID is the request that deleting a Worker implies: finish the task, then remove the worktree.
+const deletedID = "deleted"
+
+// StopRequest returns the id that the worker must echo before it counts as stopped, or "" if it should run.
+func (w *Worker) StopRequest() string {
+	switch {
+	case w.DeletionTimestamp != nil:
+		return deletedID
+	case w.Spec.Shutdown != nil:
+		return w.Spec.Shutdown.ID
+	}
+	return ""
+}
+
+// Stopped reports whether the worker has carried out the request to stop that stands now.
+func (w *Worker) Stopped() bool {
+	return w.StopRequest() != "" && w.Status.ShutdownAck == w.StopRequest()
+}
+
+// Quarantined reports whether the worker failed too many tasks to get more.
+func (w *Worker) Quarantined() bool { return w.Annotations[AnnotationQuarantine] != "" }
+
+// InService reports whether the worker is meant to take tasks whenever its team runs.
+func (w *Worker) InService() bool {
+	return w.DeletionTimestamp == nil && !w.Spec.Drain && !w.Quarantined()
+}
+
+// Declared reports whether a person made the worker.
+func (w *Worker) Declared() bool { return w.Labels[LabelRun] == "" }
+
+// WorkerList is a list of Workers.
+//
+// +kubebuilder:object:root=true
+type WorkerList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []Worker `json:"items"`
+}

@@ -1,0 +1,491 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: tasks.crewctl.dev
+spec:
+  group: crewctl.dev
+  names:
+    categories:
+    - crew
+    kind: Task
+    listKind: TaskList
+    plural: tasks
+    singular: task
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.team
+      name: Team
+      type: string
+    - jsonPath: .metadata.labels.crewctl\.dev/origin
+      name: Origin
+      type: string
+    - jsonPath: .spec.role
+      name: Role
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.worker
+      name: Worker
+      type: string
+    - jsonPath: .status.reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.launches
+      name: Attempts
+      priority: 1
+      type: integer
+    - jsonPath: .spec.subject
+      name: Subject
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Task is one agent call or check run, with its retries.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Spec is the work to do.
+            properties:
+              blockedBy:
+                description: BlockedBy names the tasks that must land first. The task
+                  starts from their work, and gets their summaries.
+                items:
+                  maxLength: 253
+                  minLength: 1
+                  type: string
+                maxItems: 10000
+                type: array
+                x-kubernetes-list-type: atomic
+              checks:
+                description: Checks are shell commands that must pass on the task's
+                  work before it lands.
+                items:
+                  pattern: \S
+                  type: string
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: atomic
+              description:
+                description: Description tells the agent what to do.
+                maxLength: 65536
+                type: string
+              files:
+                description: Files lists globs of what the task changes. Tasks whose
+                  files overlap do not run together.
+                items:
+                  maxLength: 1024
+                  minLength: 1
+                  type: string
+                maxItems: 200
+                type: array
+                x-kubernetes-list-type: atomic
+              owner:
+                description: Owner names the worker that should run the task. The
+                  preference lapses if that worker goes.
+                maxLength: 253
+                type: string
+              provider:
+                description: Provider overrides the role's provider.
+                enum:
+                - claude
+                - command
+                type: string
+              readOnly:
+                description: ReadOnly tasks report; nothing that they write lands.
+                type: boolean
+              retry:
+                description: Retry is a counter. Raising it gives a failed task new
+                  attempts.
+                format: int32
+                minimum: 0
+                type: integer
+              role:
+                description: Role is the kind of agent. The default is executor.
+                maxLength: 63
+                type: string
+              skip:
+                description: Skip ends a pending or failed task without its work.
+                  Its dependents go on.
+                type: boolean
+              subject:
+                description: Subject is a one-line title.
+                maxLength: 1024
+                type: string
+              team:
+                description: Team is the name of a Team in the same namespace. The
+                  task waits until it exists.
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
+                x-kubernetes-validations:
+                - message: a task cannot move to another team
+                  rule: self == oldSelf
+              tier:
+                description: Tier overrides the role's tier.
+                enum:
+                - HIGH
+                - MEDIUM
+                - LOW
+                type: string
+            required:
+            - team
+            type: object
+          status:
+            default:
+              phase: Pending
+            description: Status is what came of it.
+            properties:
+              answer:
+                description: Answer is the rest of what the agent reported.
+                properties:
+                  acceptance:
+                    description: Acceptance is the analyst's criteria.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  findings:
+                    description: Findings back the verdict.
+                    items:
+                      description: Finding is one fault that a reviewer saw.
+                      properties:
+                        file:
+                          type: string
+                        line:
+                          format: int32
+                          type: integer
+                        message:
+                          type: string
+                        severity:
+                          description: Severity is the weight of a finding.
+                          type: string
+                      required:
+                      - message
+                      - severity
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  handoff:
+                    description: Handoff is what later stages should know.
+                    properties:
+                      decided:
+                        items:
+                          type: string
+                        type: array
+                      files:
+                        items:
+                          type: string
+                        type: array
+                      rejected:
+                        items:
+                          type: string
+                        type: array
+                      remaining:
+                        items:
+                          type: string
+                        type: array
+                      risks:
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                  needs:
+                    description: Needs lists the roles to bring in.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  tasks:
+                    description: Tasks is the planner's graph.
+                    items:
+                      description: NamedTask is a task given in a Team or in a plan.
+                      properties:
+                        blockedBy:
+                          description: BlockedBy names the tasks that must land first.
+                            The task starts from their work, and gets their summaries.
+                          items:
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          maxItems: 10000
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        checks:
+                          description: Checks are shell commands that must pass on
+                            the task's work before it lands.
+                          items:
+                            pattern: \S
+                            type: string
+                          maxItems: 100
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        description:
+                          description: Description tells the agent what to do.
+                          maxLength: 65536
+                          type: string
+                        files:
+                          description: Files lists globs of what the task changes.
+                            Tasks whose files overlap do not run together.
+                          items:
+                            maxLength: 1024
+                            minLength: 1
+                            type: string
+                          maxItems: 200
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        name:
+                          description: Name is the task's short name, by which other
+                            tasks name it as a blocker.
+                          maxLength: 63
+                          pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                          type: string
+                        owner:
+                          description: Owner names the worker that should run the
+                            task. The preference lapses if that worker goes.
+                          maxLength: 253
+                          type: string
+                        provider:
+                          description: Provider overrides the role's provider.
+                          enum:
+                          - claude
+                          - command
+                          type: string
+                        readOnly:
+                          description: ReadOnly tasks report; nothing that they write
+                            lands.
+                          type: boolean
+                        retry:
+                          description: Retry is a counter. Raising it gives a failed
+                            task new attempts.
+                          format: int32
+                          minimum: 0
+                          type: integer
+                        role:
+                          description: Role is the kind of agent. The default is executor.
+                          maxLength: 63
+                          type: string
+                        skip:
+                          description: Skip ends a pending or failed task without
+                            its work. Its dependents go on.
+                          type: boolean
+                        subject:
+                          description: Subject is a one-line title.
+                          maxLength: 1024
+                          type: string
+                        tier:
+                          description: Tier overrides the role's tier.
+                          enum:
+                          - HIGH
+                          - MEDIUM
+                          - LOW
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  unchanged:
+                    description: Unchanged says why the task needed no change.
+                    type: string
+                  verdict:
+                    description: Verdict is approve, revise or reject.
+                    type: string
+                type: object
+              attempts:
+                description: Attempts lists the latest 50 attempts, oldest first.
+                items:
+                  description: Attempt is one try at a task on one worker.
+                  properties:
+                    agentDone:
+                      description: AgentDone is true when the agent had finished and
+                        only checks or landing remain.
+                      type: boolean
+                    conflicts:
+                      description: Conflicts lists the paths that conflicted.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    denied:
+                      description: Denied lists the commands that the agent was not
+                        allowed to run.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    epoch:
+                      description: Epoch is the Team's status.epoch at binding.
+                      format: int64
+                      type: integer
+                    finishedAt:
+                      description: FinishedAt is absent while the attempt runs.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Message explains the outcome, with the end of the
+                        output.
+                      type: string
+                    number:
+                      description: Number counts from 1.
+                      format: int32
+                      type: integer
+                    outcome:
+                      description: Outcome is how it ended.
+                      type: string
+                    provider:
+                      description: Provider is the provider that it ran on.
+                      enum:
+                      - claude
+                      - command
+                      type: string
+                    retryAt:
+                      description: RetryAt is when a rate limit ends.
+                      format: date-time
+                      type: string
+                    role:
+                      description: Role is the role that the attempt ran as.
+                      type: string
+                    savedRef:
+                      description: SavedRef is the git ref that holds what the agent
+                        wrote.
+                      type: string
+                    session:
+                      description: Session identifies the agent's conversation, for
+                        a later attempt to resume.
+                      type: string
+                    slot:
+                      description: Slot is its place in the team's exec list, counted
+                        from 1.
+                      format: int32
+                      type: integer
+                    startedAt:
+                      description: StartedAt is when the task was bound to the worker.
+                      format: date-time
+                      type: string
+                    teamVersion:
+                      description: |-
+                        TeamVersion is the Team's resourceVersion at binding. The runner waits to have seen it, so that no prompt
+                        misses a handoff.
+                      type: string
+                    usage:
+                      description: Usage is what the attempt consumed.
+                      properties:
+                        tokens:
+                          description: Tokens counts input and output tokens.
+                          format: int64
+                          type: integer
+                        usd:
+                          description: USD is the cost in US dollars.
+                          type: number
+                      type: object
+                    work:
+                      description: Work is the commit that the next attempt starts
+                        from.
+                      type: string
+                    worker:
+                      description: Worker is the short name of the worker.
+                      type: string
+                  required:
+                  - number
+                  - startedAt
+                  - worker
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              branch:
+                description: Branch is the result branch as it was when the task ended.
+                type: string
+              changed:
+                description: Changed lists the first 100 paths that the task changed.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
+              commit:
+                description: Commit is the commit that landed the task's work or,
+                  where nothing lands, the commit that it looked at.
+                type: string
+              conflicts:
+                description: Conflicts counts the attempts whose work conflicted with
+                  the result, since the last retry.
+                format: int32
+                type: integer
+              failures:
+                description: Failures counts the attempts that count toward maxAttempts,
+                  since the last retry.
+                format: int32
+                type: integer
+              launches:
+                description: Launches counts all attempts.
+                format: int32
+                type: integer
+              message:
+                description: Message explains the reason.
+                type: string
+              observedRetry:
+                description: ObservedRetry is the spec.retry that this status is about.
+                format: int32
+                type: integer
+              phase:
+                description: Phase is Pending, Running, Complete, Failed, Skipped
+                  or Cancelled.
+                type: string
+              reason:
+                description: Reason is the cause of the phase, in one word.
+                type: string
+              runID:
+                description: RunID is the run of the team that this status is about.
+                type: string
+              summary:
+                description: Summary is the agent's account of what it did.
+                type: string
+              usage:
+                description: Usage is what all attempts consumed.
+                properties:
+                  tokens:
+                    description: Tokens counts input and output tokens.
+                    format: int64
+                    type: integer
+                  usd:
+                    description: USD is the cost in US dollars.
+                    type: number
+                type: object
+              worker:
+                description: Worker is the short name of the worker that runs, or
+                  last ran, the task.
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    selectableFields:
+    - jsonPath: .spec.team
+    served: true
+    storage: true
+    subresources:
+      status: {}

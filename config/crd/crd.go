@@ -1,0 +1,33 @@
+// Package crd carries the generated CustomResourceDefinitions in the binary.
+package crd
+
+import (
+	"embed"
+	"fmt"
+	"io/fs"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"sigs.k8s.io/yaml"
+)
+
+//go:embed bases/*.yaml
+var bases embed.FS
+
+// Definitions returns a new copy of every definition.
+func Definitions() ([]*apiextensionsv1.CustomResourceDefinition, error) {
+	paths, err := fs.Glob(bases, "bases/*.yaml")
+	if err != nil {
+		return nil, err
+	}
+	definitions := make([]*apiextensionsv1.CustomResourceDefinition, len(paths))
+	for i, path := range paths {
+		data, err := bases.ReadFile(path)
+		if err != nil {
+			return nil, err
+		}
+		if err := yaml.Unmarshal(data, &definitions[i]); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	return definitions, nil
+}

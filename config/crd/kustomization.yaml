@@ -1,0 +1,6 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - bases/crewctl.dev_tasks.yaml
+  - bases/crewctl.dev_teams.yaml
+  - bases/crewctl.dev_workers.yaml
