@@ -1,0 +1,151 @@
+package routing
+
+import (
+	"cmp"
+	"slices"
+
+	"crewctl.dev/crewctl/api/v1alpha1"
+)
+
+// inherit is the model that leaves the choice to the agent's own program.
+const inherit = "inherit"
+
+// Snapshot returns a copy of a valid routing with canonical role names, as a run stores it.
+func Snapshot(spec v1alpha1.Routing) *v1alpha1.Routing {
+	snapshot := spec.DeepCopy()
+	snapshot.Agent.Provider = cmp.Or(snapshot.Agent.Provider, v1alpha1.ProviderClaude)
+	for name, route := range spec.Roles {
+		if role, err := Canonical(name); err == nil && role != name {
+			delete(snapshot.Roles, name)
+			snapshot.Roles[role] = route
+		}
+	}
+	for i, slot := range spec.Exec {
+		if role, err := Canonical(slot.Role); err == nil {
+			snapshot.Exec[i].Role = role
+		}
+	}
+	return snapshot
+}
+
+// Call is what decides the route of one agent call.
+type Call struct {
+	// Role is a canonical role.
+	Role     string
+	Provider v1alpha1.Provider
+	Tier     v1alpha1.Tier
+	Stage    v1alpha1.Stage
+}
+
+// Resolve returns the final route of a call under a snapshot. An empty Model leaves the choice to the provider.
+func Resolve(snapshot *v1alpha1.Routing, call Call) v1alpha1.RoleRoute {
+	agent, role := snapshot.Agent, snapshot.Roles[call.Role]
+	role.Provider = cmp.Or(role.Provider, agent.Provider)
+	route := v1alpha1.RoleRoute{Instructions: role.Instructions}
+	route.Provider = cmp.Or(call.Provider, role.Provider)
+	route.Permissions = cmp.Or(role.Permissions, agent.Permissions, v1alpha1.PermissionsWorkspace)
+	route.Allow = slices.Concat(agent.Allow, role.Allow)
+
+	// A model or agent that was named for one provider means nothing to another.
+	var roleModel, teamModel string
+	if route.Provider == role.Provider {
+		roleModel, route.Agent = role.Model, role.Agent
+	}
+	if route.Provider == agent.Provider {
+		teamModel = agent.Model
+	}
+	if route.Provider == v1alpha1.ProviderCommand {
+		route.Command = role.Command
+		if len(route.Command) == 0 {
+			route.Command = agent.Command
+		}
+	}
+	route.Model = cmp.Or(roleModel, teamModel, string(defaultTier(snapshot.CostMode, call)))
+	if call.Tier != "" && (isTier(route.Model) || tierModel(snapshot, route.Provider, call.Tier) != "") {
+		route.Model = string(call.Tier)
+	}
+	switch {
+	case isTier(route.Model):
+		route.Model = tierModel(snapshot, route.Provider, v1alpha1.Tier(route.Model))
+	case route.Model == inherit:
+		route.Model = ""
+	}
+	return route
+}
+
+func isTier(model string) bool {
+	tier := v1alpha1.Tier(model)
+	return tier == v1alpha1.TierHigh || tier == v1alpha1.TierMedium || tier == v1alpha1.TierLow
+}
+
+func defaultTier(mode v1alpha1.CostMode, call Call) v1alpha1.Tier {
+	switch tier := roleTiers[call.Role]; {
+	case mode != v1alpha1.CostEconomy:
+		return tier
+	case tier == v1alpha1.TierHigh || call.Stage == v1alpha1.StageVerify:
+		return v1alpha1.TierMedium
+	}
+	return v1alpha1.TierLow
+}
+
+func tierModel(snapshot *v1alpha1.Routing, provider v1alpha1.Provider, tier v1alpha1.Tier) string {
+	models := snapshot.TierModels
+	if provider == v1alpha1.ProviderClaude {
+		models = v1alpha1.TierModels{
+			High: cmp.Or(models.High, "opus"), Medium: cmp.Or(models.Medium, "sonnet"), Low: cmp.Or(models.Low, "haiku"),
+		}
+	}
+	switch tier {
+	case v1alpha1.TierHigh:
+		return models.High
+	case v1alpha1.TierMedium:
+		return models.Medium
+	}
+	return models.Low
+}
+
+// Offered returns the providers that a snapshot mentions, which are those that a planner may choose from.
+func Offered(snapshot *v1alpha1.Routing) []v1alpha1.Provider {
+	offered := []v1alpha1.Provider{snapshot.Agent.Provider}
+	for _, route := range snapshot.Roles {
+		offered = append(offered, cmp.Or(route.Provider, snapshot.Agent.Provider))
+	}
+	for _, slot := range snapshot.Exec {
+		offered = append(offered, cmp.Or(slot.Provider, snapshot.Agent.Provider))
+	}
+	slices.Sort(offered)
+	return slices.Compact(offered)
+}
+
+// Choice is one way to run a task.
+type Choice struct {
+	Call
+	// Slot is the place in the exec list, from 1, or 0 for a task that does not go by it.
+	Slot int32
+	// Limit caps the tasks that run in the slot at once; 0 is no cap.
+	Limit int32
+}
+
+// Choices returns the ways in which work may run in a stage, each with its final provider. Work with an unknown
+// role has none.
+func Choices(snapshot *v1alpha1.Routing, work *v1alpha1.Work, stage v1alpha1.Stage) []Choice {
+	slots := []v1alpha1.ExecSlot{{Role: work.Role, Provider: work.Provider}}
+	byList := stage == v1alpha1.StageExec && work.Role == "" && work.Provider == "" && len(snapshot.Exec) > 0
+	if byList {
+		slots = snapshot.Exec
+	}
+	var choices []Choice
+	for i, slot := range slots {
+		role, err := Canonical(slot.Role)
+		if err != nil {
+			continue
+		}
+		provider := cmp.Or(slot.Provider, snapshot.Roles[role].Provider, snapshot.Agent.Provider)
+		choice := Choice{Call: Call{Role: role, Provider: provider, Tier: work.Tier, Stage: stage}, Limit: slot.Count}
+		if byList {
+			choice.Slot = int32(i + 1)
+		}
+		choices = append(choices, choice)
+	}
+	return choices
+}
