@@ -1,0 +1,74 @@
+package journal
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"crewctl.dev/crewctl/api/v1alpha1"
+	"crewctl.dev/crewctl/internal/layout"
+)
+
+// WriteHandoffs writes one file for each stage that has left a handoff, with every pass through that stage.
+func (f Files) WriteHandoffs(team types.NamespacedName, handoffs []v1alpha1.StageHandoff) error {
+	byStage := map[v1alpha1.Stage][]string{}
+	for _, handoff := range handoffs {
+		byStage[handoff.Stage] = append(byStage[handoff.Stage], handoff.Text+"\n")
+	}
+	for stage, texts := range byStage {
+		path := filepath.Join(layout.Handoffs(f.StateDir, team.Namespace, team.Name), string(stage)+".md")
+		file, err := f.open(path+".new", os.O_TRUNC)
+		if err != nil {
+			return err
+		}
+		_, err = file.WriteString(strings.Join(texts, "\n"))
+		if err := errors.Join(err, file.Close()); err != nil {
+			return err
+		}
+		if err := os.Rename(file.Name(), path); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Notes is what a run that has ended adds to the notepads. Each entry names its run, so that equal text is the same
+// entry.
+type Notes struct {
+	// Problems are lines on what broke or slowed the run.
+	Problems []string
+	// Issues are blockers and incidents. One may have several lines.
+	Issues []string
+}
+
+// AppendNotes adds the entries that the notepads do not have yet, so it is safe to repeat.
+func (f Files) AppendNotes(notes Notes) error {
+	return errors.Join(f.appendMissing("problems.md", notes.Problems), f.appendMissing("issues.md", notes.Issues))
+}
+
+func (f Files) appendMissing(notepad string, entries []string) error {
+	if len(entries) == 0 {
+		return nil
+	}
+	path := layout.Notepad(f.StateDir, notepad)
+	present, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	var added []byte
+	for _, entry := range entries {
+		if !bytes.Contains(present, []byte(entry)) {
+			added = fmt.Appendln(added, entry)
+		}
+	}
+	if len(added) > 0 && len(present) > 0 && !bytes.HasSuffix(present, []byte("\n")) {
+		added = append([]byte("\n"), added...)
+	}
+	return f.appendTo(path, added)
+}

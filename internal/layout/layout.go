@@ -1,0 +1,70 @@
+// Package layout names the files that teams keep in the state directory, and the place of their worktrees.
+package layout
+
+import (
+	"fmt"
+	"os"
+	"os/user"
+	"path/filepath"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"crewctl.dev/crewctl/internal/text"
+)
+
+// Logs is the folder of a team's events and attempt logs.
+func Logs(stateDir, namespace, team string) string {
+	return filepath.Join(stateDir, "logs", namespace, team)
+}
+
+// AttemptLog is the output of one attempt of the Task with this object name.
+func AttemptLog(stateDir, namespace, team, task string, attempt int32) string {
+	// An object's name may be as long as a file's.
+	if len(task) > 200 {
+		task = task[:200] + "-" + text.Hash(task)
+	}
+	return filepath.Join(Logs(stateDir, namespace, team), fmt.Sprintf("%s.%d.log", task, attempt))
+}
+
+// Events is a team's event log.
+func Events(stateDir, namespace, team string) string {
+	return filepath.Join(Logs(stateDir, namespace, team), "events.jsonl")
+}
+
+// Handoffs is the folder of a team's handoffs.
+func Handoffs(stateDir, namespace, team string) string {
+	// Team names have no dots, so this cannot be another team's folder.
+	if namespace != metav1.NamespaceDefault {
+		team += "." + namespace
+	}
+	return filepath.Join(stateDir, "handoffs", team)
+}
+
+// Notepad is one of the append-only notes that all teams share.
+func Notepad(stateDir, name string) string { return filepath.Join(stateDir, "notepads", name) }
+
+// Runners is the folder that holds a folder for each namespace, and in it one for each team's runner.
+func Runners(stateDir string) string { return filepath.Join(stateDir, "runners") }
+
+// Runner is the folder of the lock, log and records of a team's runner.
+func Runner(stateDir, namespace, team string) string {
+	return filepath.Join(Runners(stateDir), namespace, team)
+}
+
+// Worktrees is the folder of a team's worktrees. It is outside the user's checkout, so that tools in a worktree never
+// find that checkout's node_modules or go.work above them.
+func Worktrees(stateDir, namespace, team string) (string, error) {
+	root := os.Getenv("XDG_STATE_HOME")
+	if !filepath.IsAbs(root) {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			current, userErr := user.Current()
+			if userErr != nil {
+				return "", fmt.Errorf("no place for worktrees; set HOME or XDG_STATE_HOME: %w", err)
+			}
+			home = current.HomeDir
+		}
+		root = filepath.Join(home, ".local", "state")
+	}
+	return filepath.Join(root, "crewctl", "worktrees", team+"-"+text.Hash(stateDir, namespace, team)), nil
+}
