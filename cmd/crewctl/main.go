@@ -1,0 +1,10 @@
+// Command crewctl runs teams of coding agents.
+package main
+
+import (
+	"os"
+
+	"crewctl.dev/crewctl/internal/cli"
+)
+
+func main() { os.Exit(cli.Main()) }
