@@ -1,0 +1,34 @@
+package proc
+
+import (
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// Shell returns the argv that runs a shell line.
+func Shell(command string) []string { return []string{"cmd.exe", "/d", "/s", "/c", command} }
+
+func attributes(argv []string) *syscall.SysProcAttr {
+	attributes := &syscall.SysProcAttr{CreationFlags: syscall.CREATE_NEW_PROCESS_GROUP}
+	// cmd.exe does not undo the quoting that other programs expect.
+	if last := len(argv) - 1; slices.Equal(argv, Shell(argv[last])) {
+		attributes.CmdLine = strings.Join(argv[:last], " ") + ` "` + argv[last] + `"`
+	}
+	return attributes
+}
+
+// askToExit kills: Windows has no signal that asks.
+func askToExit(process *os.Process) { _ = process.Kill() }
+
+func signalName(*os.ProcessState) string { return "" }
+
+func copyOutput(to io.Writer, pipe *os.File) { _, _ = io.Copy(to, pipe) }
+
+// interruptCopy closes the pipe late enough for it to be drained, since pipes have no deadlines here.
+func interruptCopy(pipe *os.File) { time.AfterFunc(time.Second, func() { _ = pipe.Close() }) }
+
+func sessionOf(int) int { return 0 }
