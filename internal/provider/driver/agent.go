@@ -1,0 +1,229 @@
+package driver
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"crewctl.dev/crewctl/api/v1alpha1"
+	"crewctl.dev/crewctl/internal/proc"
+)
+
+const (
+	// interruptWait is how long a program gets to report its usage before it is signalled.
+	interruptWait = time.Second
+	// lingerWait is how long a program gets to exit after its final result.
+	lingerWait = 5 * time.Second
+	maxStderr  = 4 << 10
+)
+
+// agent is one running launch.
+type agent struct {
+	plan    Launch
+	request Request
+	process *proc.Process
+
+	// input queues text for stdin, so that a program that does not read cannot block the watchdog.
+	input  chan string
+	stdout *lineWriter
+	stderr io.WriteCloser
+	// stderrEnd is masked, and is read once the output has ended.
+	stderrEnd []byte
+
+	started, alive, inTool   atomic.Bool
+	finished, hopeless       chan struct{}
+	setFinished, setHopeless func()
+}
+
+func start(program string, plan Launch, request Request) (*agent, error) {
+	a := &agent{plan: plan, request: request, finished: make(chan struct{}), hopeless: make(chan struct{})}
+	a.setFinished = sync.OnceFunc(func() { close(a.finished) })
+	a.setHopeless = sync.OnceFunc(func() { close(a.hopeless) })
+	spec := proc.Spec{
+		Argv: append([]string{program}, plan.Args...), Dir: request.Dir, Env: plan.Env, Mark: request.Mark,
+		Stdin: strings.NewReader(plan.Input),
+	}
+	if plan.Parse == nil {
+		a.started.Store(true)
+		output := io.MultiWriter(writerFunc(func([]byte) { a.alive.Store(true) }), request.Log)
+		spec.Stdout, spec.Stderr = output, output
+	} else {
+		a.stdout = &lineWriter{line: a.parse, tooLong: func() {
+			a.alive.Store(true)
+			request.Logf("[crewctl: skipped an event of more than %d MiB]", maxLine>>20)
+		}}
+		a.stderr = request.Secrets.Writer(writerFunc(a.keepStderr))
+		spec.Stdout, spec.Stderr = a.stdout, a.stderr
+	}
+	if plan.Nudge != "" || plan.Interrupt != "" {
+		r, w, err := os.Pipe()
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _ = r.Close() }()
+		spec.Stdin, a.input = r, make(chan string, 8)
+		a.send(plan.Input)
+		go feed(w, a.input)
+	}
+	var err error
+	if a.process, err = proc.Start(spec); err != nil {
+		a.closeInput()
+		return nil, err
+	}
+	return a, nil
+}
+
+func feed(stdin *os.File, input <-chan string) {
+	for text := range input {
+		_, _ = stdin.WriteString(text) // It fails once the program has gone.
+	}
+	_ = stdin.Close()
+}
+
+// send reports whether the text is on its way.
+func (a *agent) send(text string) bool {
+	if text == "" {
+		return false
+	}
+	select {
+	case a.input <- text:
+		return true
+	default:
+		return false
+	}
+}
+
+func (a *agent) closeInput() {
+	if a.input != nil {
+		close(a.input)
+		a.input = nil
+	}
+}
+
+func (a *agent) keepStderr(p []byte) {
+	_, _ = a.request.Log.Write(p)
+	a.stderrEnd = append(a.stderrEnd, p...)
+	a.stderrEnd = a.stderrEnd[max(0, len(a.stderrEnd)-maxStderr):]
+}
+
+func (a *agent) parse(line []byte) {
+	signal := a.plan.Parse(line)
+	a.inTool.Store(signal.InTool)
+	if signal.Started {
+		a.started.Store(true)
+	}
+	if signal.Alive {
+		a.alive.Store(true)
+	}
+	if signal.Finished {
+		a.setFinished()
+	}
+	if signal.Hopeless {
+		a.setHopeless()
+	}
+}
+
+// supervise waits for the agent's end. The verdict has an outcome if the agent was stopped before it finished.
+func (a *agent) supervise(ctx context.Context) (Ending, verdict) {
+	running, stop := context.WithCancel(context.Background())
+	defer stop()
+	defer context.AfterFunc(ctx, func() {
+		if errors.Is(context.Cause(ctx), proc.ErrForce) {
+			a.process.Kill()
+		}
+	})()
+	var ending Ending
+	var waitErr error
+	exited := make(chan struct{})
+	go func() {
+		defer close(exited)
+		ending.Exit, waitErr = a.process.Wait(running)
+	}()
+
+	decision := a.watch(ctx, exited)
+	patience := time.Duration(0)
+	select {
+	case <-exited:
+	case <-a.finished:
+		patience = lingerWait
+	default:
+		if a.started.Load() && a.send(a.plan.Interrupt) {
+			patience = interruptWait
+		}
+	}
+	a.closeInput()
+	select {
+	case <-exited:
+	case <-time.After(patience):
+		stop()
+		<-exited
+	}
+
+	if a.stdout != nil {
+		a.stdout.flush()
+		_ = a.stderr.Close()
+	}
+	ending.Stderr = strings.TrimSpace(string(a.stderrEnd))
+	ending.Stopped = decision.outcome != "" || errors.Is(waitErr, context.Canceled)
+	switch {
+	case decision.outcome == "" && ctx.Err() != nil && !ending.Exit.Success():
+		// A forced end can reach the process before watch sees it.
+		ending.Stopped, decision = true, verdict{outcome: v1alpha1.OutcomeInterrupted, message: interruption(ctx)}
+	case errors.Is(waitErr, proc.ErrSurvivor):
+		a.request.Logf("[crewctl: %v]", waitErr)
+	}
+	return ending, decision
+}
+
+// watch returns when the agent has exited, has finished, or has to be stopped.
+func (a *agent) watch(ctx context.Context, exited <-chan struct{}) verdict {
+	dog := watchdog{limits: a.request.Timeouts, last: observation{now: time.Now(), started: a.started.Load()}}
+	ticker := time.NewTicker(a.request.Timeouts.interval())
+	defer ticker.Stop()
+	quiet := false
+	defer func() {
+		if quiet {
+			a.request.OnQuiet(false)
+		}
+	}()
+	for {
+		select {
+		case <-exited:
+			return verdict{}
+		case <-a.finished:
+			return verdict{}
+		case <-a.hopeless:
+			return verdict{}
+		case <-ctx.Done():
+			return verdict{outcome: v1alpha1.OutcomeInterrupted, message: interruption(ctx)}
+		case <-ticker.C:
+		}
+		decision := dog.observe(a.observe())
+		if decision.outcome != "" {
+			return decision
+		}
+		if decision.quiet != quiet {
+			if quiet = decision.quiet; quiet && a.send(a.plan.Nudge) {
+				a.request.Logf("[crewctl: no sign of life for %s; asked the agent for its status]", a.request.Timeouts.Nudge)
+			}
+			a.request.OnQuiet(quiet)
+		}
+	}
+}
+
+func (a *agent) observe() observation {
+	o := observation{now: time.Now(), started: a.started.Load(), alive: a.alive.Swap(false)}
+	switch {
+	case a.plan.Parse == nil || !o.started:
+		o.cpu = a.process.CPU()
+	case a.inTool.Load():
+		// An agent CLI ticks over while it waits, so only what it started counts.
+		_, o.cpu = a.process.CPUSplit()
+	}
+	return o
+}

@@ -1,0 +1,34 @@
+package driver
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os/exec"
+
+	"crewctl.dev/crewctl/api/v1alpha1"
+	"crewctl.dev/crewctl/internal/proc"
+)
+
+// Locate returns the path of a route's program, if it is safe to run.
+func Locate(adapter Adapter, route v1alpha1.RoleRoute, env []string, dir string) (string, error) {
+	description := adapter.Describe(route)
+	if description.Program == "" {
+		return "", fmt.Errorf("provider %s has no program to run: set the route's command", route.Provider)
+	}
+	path, err := proc.LookPath(description.Program, env, dir)
+	switch {
+	case errors.Is(err, exec.ErrNotFound):
+		err = fmt.Errorf("%q was not found in PATH: %s", description.Program, description.Remedy)
+	case errors.Is(err, fs.ErrNotExist):
+		err = fmt.Errorf("%q does not exist (from %s): %s", description.Program, dir, description.Remedy)
+	case errors.Is(err, fs.ErrPermission):
+		err = fmt.Errorf("%q is not executable: run chmod +x on it", description.Program)
+	case err == nil:
+		err = checkOwners(path)
+	}
+	if err != nil {
+		return "", fmt.Errorf("provider %s: %w", route.Provider, err)
+	}
+	return path, nil
+}

@@ -1,0 +1,147 @@
+// Package driver does what all providers share: it finds and starts the agent's program, feeds its output to
+// the provider's adapter, watches for signs of life, and stops it.
+package driver
+
+import (
+	"context"
+	"io"
+	"path/filepath"
+	"time"
+
+	"crewctl.dev/crewctl/api/v1alpha1"
+	"crewctl.dev/crewctl/internal/proc"
+	"crewctl.dev/crewctl/internal/secret"
+)
+
+// MaxAnswer is the size in bytes of the largest answer that is accepted.
+const MaxAnswer = 512 << 10
+
+// Request is one agent call.
+type Request struct {
+	// Route is final. An empty Model means the program's own default.
+	Route v1alpha1.RoleRoute
+	// Dir is the worktree.
+	Dir string
+	// Scratch is an existing private directory outside the worktree. It may hold an earlier call's files.
+	Scratch string
+	// Env is the agent's whole environment, but for CREWCTL_RESULT and the mark.
+	Env  []string
+	Mark string
+	// Secrets are masked in the log and in the Result's Message, Text and Denied, before any is shortened.
+	// Nil means those that Env's names give away.
+	Secrets *secret.Set
+
+	System, Prompt string
+	// Schema is the JSON Schema of the answer.
+	Schema         []byte
+	AnswerRequired bool
+	ReadOnly       bool
+	// Checks are shell lines that the agent may run.
+	Checks []string
+	// Resume is an earlier Result's Session. If that session is gone the call starts afresh.
+	Resume string
+	// BudgetUSD caps this call's cost, where the provider can. Zero is no cap.
+	BudgetUSD float64
+	Timeouts  Timeouts
+
+	// Log gets a readable transcript, one write at a time. It may be nil.
+	Log io.Writer
+	// OnQuiet is called with true after Timeouts.Nudge without a sign of life, and with false at the next
+	// sign or the end of the call. It may be nil.
+	OnQuiet func(quiet bool)
+}
+
+// ResultFile is the path in CREWCTL_RESULT.
+func (r Request) ResultFile() string { return filepath.Join(r.Scratch, "result.json") }
+
+// Timeouts are the watchdog's limits. Zero is no limit.
+type Timeouts struct {
+	// Startup bounds the wait for the first event. A busy process gets twice as long.
+	Startup time.Duration
+	// Nudge and Silence are counted from the last sign of life.
+	Nudge, Silence time.Duration
+	Attempt        time.Duration
+}
+
+// Result is how a call ended.
+type Result struct {
+	// Outcome is Succeeded, Failed, InvalidAnswer, StartFailed, Silent, TimedOut, Interrupted, RateLimited
+	// or ProviderUnavailable.
+	Outcome v1alpha1.Outcome
+	// Message explains any outcome but Succeeded.
+	Message string
+	// Answer is a JSON object, or nil. It is neither checked against the schema nor masked.
+	Answer []byte
+	// Text is the agent's final text.
+	Text string
+	// Usage is that of this call alone.
+	Usage   v1alpha1.Usage
+	Session string
+	// RetryAfter is how long a rate limit lasts. Zero is unknown.
+	RetryAfter time.Duration
+	// Denied lists the commands that were refused, as entries for a route's allow.
+	Denied []string
+}
+
+// Adapter is one provider.
+type Adapter interface {
+	Describe(route v1alpha1.RoleRoute) Description
+	// Prepare plans one launch. The request's Log and Secrets are not nil.
+	Prepare(ctx context.Context, request Request) (Launch, error)
+}
+
+// Description is what is known of a provider without running it.
+type Description struct {
+	// Program is a name to look up in PATH, or a path.
+	Program string
+	// Remedy says what to do when the program is missing.
+	Remedy          string
+	ReadsResultFile bool
+}
+
+// Launch is one run of a provider's program.
+type Launch struct {
+	Args, Env []string
+	// Input is written to stdin, which is then closed, unless Nudge or Interrupt is set: then it stays open
+	// until a Signal says Finished.
+	Input string
+	// Nudge is input that asks the agent for its status.
+	Nudge string
+	// Interrupt is input that makes the program stop and report its usage.
+	Interrupt string
+	// Parse is given each line of stdout, and writes the transcript. If it is nil, the output is the
+	// transcript and the program's start is its start-up evidence.
+	Parse func(line []byte) Signal
+	// Conclude is called when all processes are gone, also when the driver stopped them.
+	Conclude func(Ending) Conclusion
+}
+
+// Signal is what a line of output tells the driver.
+type Signal struct {
+	// Started is start-up evidence.
+	Started bool
+	// Alive is a sign of life. A program's report that it is retrying is not one.
+	Alive bool
+	// InTool is true while a tool call runs, whose use of the processor is then a sign of life.
+	InTool bool
+	// Finished says that the final result is in. The program is stopped if it lingers.
+	Finished bool
+	// Hopeless says that the program is retrying in vain. It is stopped, and Conclude says why.
+	Hopeless bool
+}
+
+// Ending is how the program ended.
+type Ending struct {
+	Exit proc.Exit
+	// Stopped is true if the driver ended the program, so that Exit says nothing about the work.
+	Stopped bool
+	// Stderr is the end of what a program whose output is parsed wrote there.
+	Stderr string
+}
+
+// Conclusion is an adapter's reading of one launch.
+type Conclusion struct {
+	Result
+	// StaleSession says that the session to resume does not exist, and that no work was done.
+	StaleSession bool
+}
