@@ -8,7 +8,7 @@ const (
 	LabelTeam = "crewctl.dev/team"
 	// LabelName is the short name that a Task or Worker goes by in its team. Without it, that is metadata.name.
 	LabelName = "crewctl.dev/name"
-	// LabelRun is the status.runID of the run that made a Task or Worker.
+	// LabelRun is the status.runID of the run that made a Task.
 	LabelRun = "crewctl.dev/run"
 	// LabelOrigin is a Task's Origin. A Task without it is a person's own object.
 	LabelOrigin = "crewctl.dev/origin"

@@ -96,6 +96,9 @@ type TaskStatus struct {
 	// ObservedRetry is the spec.retry that this status is about.
 	// +optional
 	ObservedRetry int32 `json:"observedRetry,omitempty"`
+	// WorkHash identifies the spec that the latest attempt was given.
+	// +optional
+	WorkHash string `json:"workHash,omitempty"`
 	// Usage is what all attempts consumed.
 	// +optional
 	Usage Usage `json:"usage,omitzero"`
@@ -131,6 +134,9 @@ type Attempt struct {
 	Number int32 `json:"number"`
 	// Worker is the short name of the worker.
 	Worker string `json:"worker"`
+	// WorkerObject is the name of its Worker object.
+	// +optional
+	WorkerObject string `json:"workerObject,omitempty"`
 	// Role is the role that the attempt ran as.
 	// +optional
 	Role string `json:"role,omitempty"`
@@ -147,6 +153,9 @@ type Attempt struct {
 	// Epoch is the Team's status.epoch at binding.
 	// +optional
 	Epoch int64 `json:"epoch,omitempty"`
+	// Round is the Team's status.round at binding.
+	// +optional
+	Round int32 `json:"round,omitempty"`
 	// StartedAt is when the task was bound to the worker.
 	StartedAt metav1.MicroTime `json:"startedAt"`
 	// FinishedAt is absent while the attempt runs.

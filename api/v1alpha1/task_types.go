@@ -1,6 +1,10 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"strconv"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // Work describes one task.
 type Work struct {
@@ -138,6 +142,26 @@ func (t *Task) Stage() Stage {
 		return Stage(stage)
 	}
 	return StageExec
+}
+
+// InRound reports whether a pipeline task was made in this round.
+func (t *Task) InRound(round int32) bool { return t.Labels[LabelRound] == strconv.Itoa(int(round)) }
+
+// InRun reports whether the task takes part in this run. A person's own object takes part in every run.
+func (t *Task) InRun(runID string) bool {
+	return t.Labels[LabelRun] == "" || t.Labels[LabelRun] == runID
+}
+
+// Key is how blockers name the task. Pipeline tasks have a space of their own for each stage and round, so their
+// names never meet those of work.
+func (t *Task) Key() string { return t.KeyOf(ShortName(t)) }
+
+// KeyOf is the Key of one of the task's blockers.
+func (t *Task) KeyOf(blocker string) string {
+	if t.IsWork() {
+		return blocker
+	}
+	return t.Labels[LabelStage] + "/" + t.Labels[LabelRound] + "/" + blocker
 }
 
 // TaskList is a list of Tasks.

@@ -129,7 +129,7 @@ func (w *Worker) InService() bool {
 }
 
 // Declared reports whether a person made the worker.
-func (w *Worker) Declared() bool { return w.Labels[LabelRun] == "" }
+func (w *Worker) Declared() bool { return metav1.GetControllerOfNoCopy(w) == nil }
 
 // WorkerList is a list of Workers.
 //

@@ -370,6 +370,10 @@ spec:
                     role:
                       description: Role is the role that the attempt ran as.
                       type: string
+                    round:
+                      description: Round is the Team's status.round at binding.
+                      format: int32
+                      type: integer
                     savedRef:
                       description: SavedRef is the git ref that holds what the agent
                         wrote.
@@ -409,6 +413,9 @@ spec:
                       type: string
                     worker:
                       description: Worker is the short name of the worker.
+                      type: string
+                    workerObject:
+                      description: WorkerObject is the name of its Worker object.
                       type: string
                   required:
                   - number
@@ -475,6 +482,10 @@ spec:
                     description: USD is the cost in US dollars.
                     type: number
                 type: object
+              workHash:
+                description: WorkHash identifies the spec that the latest attempt
+                  was given.
+                type: string
               worker:
                 description: Worker is the short name of the worker that runs, or
                   last ran, the task.

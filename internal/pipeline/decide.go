@@ -1,0 +1,245 @@
+// Package pipeline decides what a team does next. Decide is a pure function from a snapshot and a time; it calls no
+// API, no git and no model, and gives the same answer however often it is asked.
+package pipeline
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"crewctl.dev/crewctl/api/v1alpha1"
+	"crewctl.dev/crewctl/internal/lifecycle"
+)
+
+// Snapshot is all that a decision is made from. Decide changes none of it.
+type Snapshot struct {
+	Team    *v1alpha1.Team
+	Tasks   []*v1alpha1.Task
+	Workers []*v1alpha1.Worker
+	// Rival is the team named by status.conflict or, before the run starts, a live one with the same goal.
+	Rival *v1alpha1.Team
+	// Unreadable lists the paths of stored objects of this team that are corrupt.
+	Unreadable []string
+	Now        time.Time
+}
+
+// Decision is the status to write and, once that write has shown the snapshot's Team to be current, the changes to
+// make.
+type Decision struct {
+	Status v1alpha1.TeamStatus
+
+	CreateTasks, DeleteTasks     []*v1alpha1.Task
+	UpdateTasks                  []Update[*v1alpha1.Task]
+	CreateWorkers, DeleteWorkers []*v1alpha1.Worker
+	UpdateWorkers                []Update[*v1alpha1.Worker]
+
+	// Release is true when a deleted Team has nothing left to clean up.
+	Release bool
+	// Wake is when the decision goes stale with no event, or the zero time.
+	Wake time.Time
+}
+
+// Update is an object before and after a change.
+type Update[T any] struct{ From, To T }
+
+// state is where a team is, or is heading once its workers have stopped.
+type state struct {
+	phase           v1alpha1.TeamPhase
+	reason, message string
+	// interrupt stops running attempts. Without it they finish first.
+	interrupt bool
+}
+
+func running(reason, format string, args ...any) state {
+	return state{phase: v1alpha1.TeamRunning, reason: reason, message: fmt.Sprintf(format, args...)}
+}
+
+func paused(reason, format string, args ...any) state {
+	return state{phase: v1alpha1.TeamPaused, reason: reason, message: fmt.Sprintf(format, args...)}
+}
+
+func failed(reason, format string, args ...any) state {
+	return state{phase: v1alpha1.TeamFailed, reason: reason, message: fmt.Sprintf(format, args...)}
+}
+
+func (s state) interrupting() state {
+	s.interrupt = true
+	return s
+}
+
+// pass is one decision in the making.
+type pass struct {
+	Snapshot
+	Decision
+	spec   *v1alpha1.TeamSpec
+	status *v1alpha1.TeamStatus
+
+	// byName holds the tasks of this run, and work those of them that people count.
+	byName map[string]*v1alpha1.Task
+	work   []*v1alpha1.Task
+	// busy holds the running tasks of any run, by the object name of their worker.
+	busy  map[string]*v1alpha1.Task
+	tally *lifecycle.Tally
+	// finishing is true when all that is left costs nothing.
+	finishing bool
+	// editing is true while tasks have yet to follow an edit of spec.tasks. None may start in its old form meanwhile.
+	editing bool
+}
+
+// Decide returns what to do about a team.
+func Decide(snapshot Snapshot) Decision {
+	p := &pass{Snapshot: snapshot, spec: &snapshot.Team.Spec}
+	p.Status = *snapshot.Team.Status.DeepCopy()
+	p.status = &p.Status
+	p.noteEdits()
+	p.index()
+	switch {
+	case p.Team.DeletionTimestamp != nil:
+		p.report(p.tearDown())
+	case p.runBegun() && p.spec.Run != p.status.Run && !p.endRun():
+		p.report(running(v1alpha1.ReasonStopping, "stopping the earlier run"))
+	default:
+		p.status.Run = p.spec.Run
+		p.report(p.settle(p.target()))
+	}
+	return p.Decision
+}
+
+func (p *pass) noteEdits() {
+	if !p.Team.Current() {
+		p.status.Epoch++
+		p.status.Quarantines = v1alpha1.Quarantines{}
+	}
+	p.status.ObservedGeneration = p.Team.Generation
+	p.status.ObservedResume = p.Team.Annotations[v1alpha1.AnnotationResume]
+	p.status.Selector = v1alpha1.LabelTeam + "=" + p.Team.Name
+}
+
+func (p *pass) index() {
+	p.Tasks = slices.SortedFunc(slices.Values(p.Tasks), func(a, b *v1alpha1.Task) int { return cmp.Compare(a.Name, b.Name) })
+	p.Workers = slices.SortedFunc(slices.Values(p.Workers), func(a, b *v1alpha1.Worker) int {
+		return cmp.Or(cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name))
+	})
+	p.byName, p.busy = make(map[string]*v1alpha1.Task, len(p.Tasks)), map[string]*v1alpha1.Task{}
+	p.work, p.tally = nil, lifecycle.NewTally()
+	for _, task := range p.Tasks {
+		if last := task.Status.LastAttempt(); task.Status.Phase == v1alpha1.TaskRunning && last != nil {
+			p.busy[last.WorkerObject] = task
+		}
+		if !task.InRun(p.status.RunID) {
+			continue
+		}
+		p.byName[task.Name] = task
+		p.tally.Add(p.statusOf(task))
+		if task.IsWork() {
+			p.work = append(p.work, task)
+		}
+	}
+	p.status.Usage = p.tally.Usage(p.status.Usage)
+}
+
+func (p *pass) phase(task *v1alpha1.Task) v1alpha1.TaskPhase { return lifecycle.Phase(task, p.status) }
+
+func (p *pass) statusOf(task *v1alpha1.Task) *v1alpha1.TaskStatus {
+	return lifecycle.Current(task, p.status)
+}
+
+// command returns a crewctl command on this team, ready to paste.
+func (p *pass) command(verb string, args ...string) string {
+	words := append([]string{"crewctl", verb, p.Team.Name}, args...)
+	if p.Team.Namespace != metav1.NamespaceDefault {
+		words = append(words, "-n", p.Team.Namespace)
+	}
+	return "`" + strings.Join(words, " ") + "`"
+}
+
+func (p *pass) wakeAt(at time.Time) {
+	if p.Wake.IsZero() || at.Before(p.Wake) {
+		p.Wake = at
+	}
+}
+
+// target returns where the team should be. The first objection decides.
+func (p *pass) target() state {
+	if p.spec.State == v1alpha1.StateCancelled && !p.complete() {
+		p.status.Cancelled = true
+	}
+	if p.status.Cancelled {
+		return state{v1alpha1.TeamCancelled, v1alpha1.ReasonCancelled,
+			"cancelled, with all work saved; " + p.command("rerun") + " starts a fresh run", true}
+	}
+	target := p.progress()
+	if target.phase.Ended() {
+		return target
+	}
+	if p.spec.State == v1alpha1.StateSuspended {
+		return paused(v1alpha1.ReasonSuspended, "suspended, with all work saved; %s goes on", p.command("resume")).interrupting()
+	}
+	if target.phase.AtRest() || p.status.RunID == "" {
+		return target
+	}
+	for _, objection := range []func() (state, bool){p.budgetSpent, p.taskHeld, p.workersFailing} {
+		if stop, found := objection(); found {
+			return stop
+		}
+	}
+	return target
+}
+
+func (p *pass) complete() bool { return p.status.Stage == v1alpha1.StageComplete && !p.workRemains() }
+
+func (p *pass) progress() state {
+	if len(p.Unreadable) > 0 {
+		return paused(v1alpha1.ReasonCorruptState, "%s cannot be read; restore it or move it away, then run `crewctl stop` and %s",
+			strings.Join(p.Unreadable, ", "), p.command("resume"))
+	}
+	p.tidyChildren()
+	if stop, gaveWay := p.conflict(); gaveWay {
+		return stop
+	}
+	if problems := p.problems(); problems != "" {
+		return paused(v1alpha1.ReasonInvalidSpec, "%s; correct it and run `crewctl apply -f`", problems)
+	}
+	if p.status.RunID == "" {
+		if wait, started := p.startRun(); !started {
+			return wait
+		}
+	}
+	if p.syncInline(); p.editing {
+		return running(v1alpha1.ReasonProgressing, "following an edit of the tasks")
+	}
+	return p.advance()
+}
+
+// settle moves the workers toward the target, and returns the state that the team is in meanwhile.
+func (p *pass) settle(target state) state {
+	if !target.phase.AtRest() {
+		if p.status.RunID == "" {
+			return target
+		}
+		p.status.Dispatching = !p.editing
+		return p.explain(target, p.staff())
+	}
+	p.status.Dispatching = false
+	if len(p.busy) > 0 && !target.interrupt {
+		return running(v1alpha1.ReasonStopping, "waiting for the running tasks, then: %s", target.message)
+	}
+	mayGoOn := target.phase == v1alpha1.TeamPaused || target.phase == v1alpha1.TeamFailed
+	if !p.stopWorkers(mayGoOn) || p.status.Cancelled && p.tasksAwaitCancellation() {
+		return running(v1alpha1.ReasonStopping, "stopping the workers and saving their work")
+	}
+	return target
+}
+
+func (p *pass) tasksAwaitCancellation() bool {
+	for _, task := range p.byName {
+		if p.phase(task) != task.Status.Phase {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,150 @@
+package pipeline
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"crewctl.dev/crewctl/api/v1alpha1"
+	"crewctl.dev/crewctl/internal/graph"
+	"crewctl.dev/crewctl/internal/routing"
+	"crewctl.dev/crewctl/internal/text"
+	"crewctl.dev/crewctl/internal/validate"
+)
+
+func (p *pass) runBegun() bool {
+	return p.status.RunID != "" || p.status.Cancelled || p.status.Conflict != nil
+}
+
+func noWork() state {
+	return state{phase: v1alpha1.TeamPending, reason: v1alpha1.ReasonNoWork,
+		message: "there is no work yet; add a goal, tasks or Task objects with `crewctl apply -f`"}
+}
+
+// startRun fixes what a run is about. Edits to those fields wait for the next run.
+func (p *pass) startRun() (wait state, started bool) {
+	if strings.TrimSpace(p.spec.Goal) == "" && len(p.spec.Tasks) == 0 && len(p.work) == 0 {
+		return noWork(), false
+	}
+	if p.Rival != nil && p.status.Conflict == nil {
+		p.status.Conflict = &v1alpha1.Conflict{Team: p.Rival.Name, Policy: p.spec.ConflictPolicy}
+		if stop, gaveWay := p.conflict(); gaveWay {
+			return stop, false
+		}
+	}
+	p.status.Runs++
+	p.status.RunID = text.Hash(string(p.Team.UID), p.spec.Run, strconv.Itoa(int(p.status.Runs)))
+	p.status.Goal, p.status.Repository = p.spec.Goal, p.spec.Repository
+	p.status.Routing = routing.Snapshot(p.spec.Routing)
+	return state{}, true
+}
+
+// endRun stops the workers and, once they have stopped, clears the status for a fresh run.
+func (p *pass) endRun() (ended bool) {
+	p.status.Dispatching = false
+	if !p.stopWorkers(false) {
+		return false
+	}
+	old := p.status
+	*p.status = v1alpha1.TeamStatus{
+		Runs: old.Runs, LastWorkerIndex: old.LastWorkerIndex, Selector: old.Selector, Conditions: old.Conditions,
+		Epoch: old.Epoch, ObservedGeneration: old.ObservedGeneration, ObservedResume: old.ObservedResume,
+	}
+	if p.Rival != nil && p.Rival.Status.Phase.Ended() {
+		p.Rival = nil
+	}
+	p.index()
+	return true
+}
+
+// conflict returns the state of a run that gave way to another team.
+func (p *pass) conflict() (stop state, gaveWay bool) {
+	conflict := p.status.Conflict
+	switch {
+	case conflict == nil || conflict.Policy == v1alpha1.ConflictArtifactOnly:
+		return state{}, false
+	case conflict.Policy != v1alpha1.ConflictAdopt:
+		return failed(v1alpha1.ReasonConflict,
+			"team %s was already working on this goal in this repository; follow it with `crewctl wait %[1]s`, or run %s once it has ended",
+			conflict.Team, p.command("rerun")), true
+	case p.Team.Status.Phase == v1alpha1.TeamComplete && p.status.Commit != "":
+		return state{phase: v1alpha1.TeamComplete, reason: p.status.Reason, message: p.status.Message}, true
+	case p.Rival == nil:
+		return failed(v1alpha1.ReasonConflict, "team %s, which this team followed, is gone; %s starts a run of its own",
+			conflict.Team, p.command("rerun")), true
+	}
+	other := &p.Rival.Status
+	p.status.Stage, p.status.Branch, p.status.BaseCommit, p.status.Commit = other.Stage, other.Branch, other.BaseCommit, other.Commit
+	return state{phase: other.Phase, reason: other.Reason, message: fmt.Sprintf("following team %s: %s", conflict.Team, other.Message)}, true
+}
+
+// problems describes what is wrong with the spec or with the team's Task objects, or returns "".
+func (p *pass) problems() string {
+	others := make(graph.Graph, len(p.work))
+	inline := make(map[string]bool, len(p.spec.Tasks))
+	for i := range p.spec.Tasks {
+		inline[p.spec.Tasks[i].Name] = true
+	}
+	snapshot := routing.Snapshot(p.spec.Routing)
+	objects := map[string]string{}
+	for _, task := range p.work {
+		name := v1alpha1.ShortName(task)
+		if task.Origin() != v1alpha1.OriginObject {
+			// A task that has left spec.tasks but has run can still be named as a blocker.
+			if _, taken := others[name]; !taken && !inline[name] && !p.withdrawn(task, inline) {
+				others[name] = task.Spec.BlockedBy
+			}
+			continue
+		}
+		if twin, twice := objects[name]; twice {
+			return fmt.Sprintf("tasks %s and %s have the same short name, %s", twin, task.Name, name)
+		}
+		if problems := validate.Work(&task.Spec.Work, snapshot, field.NewPath("spec")); len(problems) > 0 && !task.Spec.Skip {
+			return fmt.Sprintf("task %s: %s", task.Name, problems)
+		}
+		objects[name], others[name] = task.Name, task.Spec.BlockedBy
+	}
+	return text.Head(validate.Team(p.spec, others).String(), 4000)
+}
+
+// tidyChildren removes what earlier runs, rounds and Teams of this name left, and labels a person's objects.
+func (p *pass) tidyChildren() {
+	for _, task := range p.Tasks {
+		switch {
+		case task.Status.Phase == v1alpha1.TaskRunning:
+		case !task.InRun(p.status.RunID), p.overtaken(task):
+			p.DeleteTasks = append(p.DeleteTasks, task)
+		case task.Labels[v1alpha1.LabelTeam] != p.Team.Name:
+			labelled := task.DeepCopy()
+			metav1.SetMetaDataLabel(&labelled.ObjectMeta, v1alpha1.LabelTeam, p.Team.Name)
+			p.UpdateTasks = append(p.UpdateTasks, Update[*v1alpha1.Task]{task, labelled})
+		}
+	}
+}
+
+// overtaken reports whether a verify task that has yet to run is about a result which has since moved on.
+func (p *pass) overtaken(task *v1alpha1.Task) bool {
+	return task.Stage() == v1alpha1.StageVerify && !task.IsWork() && task.Status.Phase == v1alpha1.TaskPending &&
+		(p.status.Stage != v1alpha1.StageVerify || !task.InRound(p.status.Round))
+}
+
+// tearDown stops a deleted team's workers, and only then deletes its children: an attempt must save its work first.
+func (p *pass) tearDown() state {
+	p.status.Dispatching = false
+	if p.stopWorkers(false) {
+		p.DeleteTasks = p.Tasks
+		for _, worker := range p.Workers {
+			if worker.DeletionTimestamp == nil {
+				p.DeleteWorkers = append(p.DeleteWorkers, worker)
+			}
+		}
+		p.Release = len(p.Tasks)+len(p.Workers) == 0
+	}
+	if p.status.Phase.Ended() {
+		return state{phase: p.status.Phase, reason: p.status.Reason, message: p.status.Message}
+	}
+	return running(v1alpha1.ReasonStopping, "deleting: stopping the workers and saving their work")
+}

@@ -1,0 +1,63 @@
+package pipeline
+
+import (
+	"fmt"
+	"time"
+
+	"crewctl.dev/crewctl/api/v1alpha1"
+	"crewctl.dev/crewctl/internal/lifecycle"
+)
+
+func (p *pass) budgetSpent() (state, bool) {
+	if p.finishing {
+		return state{}, false
+	}
+	spent := lifecycle.Overspent(p.spec.Budget, p.status.Usage)
+	if limit := p.spec.Budget.Duration.Or(0); limit > 0 && spent == "" {
+		if left := limit - lifecycle.Active(p.status, p.Now); left > 0 {
+			p.wakeAt(p.Now.Add(left))
+		} else {
+			spent = fmt.Sprintf("the team has run for %s", p.spec.Budget.Duration)
+		}
+	}
+	return paused(v1alpha1.ReasonBudgetExceeded, "%s, and all work is saved; raise spec.budget, or run %s",
+		spent, p.command("resume", "--budget", "AMOUNT")).interrupting(), spent != ""
+}
+
+func (p *pass) taskHeld() (state, bool) {
+	for _, task := range p.Tasks {
+		if task.InRun(p.status.RunID) && lifecycle.Held(task, p.status) {
+			reason, message := lifecycle.Explain(task.Status.LastAttempt())
+			return paused(reason, "%s; once that is mended, %s goes on", message, p.command("resume")), true
+		}
+	}
+	return state{}, false
+}
+
+// explain gives a team that should be moving the reason why it is not.
+func (p *pass) explain(target state, desiredWorkers int) state {
+	provider, reset := p.tally.NextReset(p.Now)
+	if provider != "" {
+		p.wakeAt(reset)
+	}
+	if target.reason != v1alpha1.ReasonProgressing {
+		return target
+	}
+	for _, task := range p.Tasks {
+		if reason := task.Status.Reason; task.Status.Phase == v1alpha1.TaskRunning && reason != "" {
+			return running(reason, "task %s: %s", v1alpha1.ShortName(task), task.Status.Message)
+		}
+	}
+	switch {
+	case len(p.busy) > 0:
+	case p.status.Workers == 0 && desiredWorkers == 0:
+		return running(v1alpha1.ReasonNoWorkers, "the team has no workers; %s gives it some", p.command("scale", "N"))
+	case p.status.Workers == 0:
+		return running(v1alpha1.ReasonNoWorkers, "its workers were quarantined; new ones start at %s, or at once with %s",
+			p.replaceAt(desiredWorkers).UTC().Format(time.RFC3339), p.command("resume"))
+	case provider != "":
+		return running(v1alpha1.ReasonRateLimited, "%s is rate-limited until %s, when the team goes on by itself",
+			provider, reset.UTC().Format(time.RFC3339))
+	}
+	return target
+}

@@ -1,0 +1,204 @@
+package schedule
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"crewctl.dev/crewctl/api/v1alpha1"
+	"crewctl.dev/crewctl/internal/globs"
+	"crewctl.dev/crewctl/internal/lifecycle"
+	"crewctl.dev/crewctl/internal/routing"
+)
+
+// lookahead bounds how many ready tasks are passed over while others run. It keeps a long queue of tasks that all
+// wait for the same files from making each decision slow.
+const lookahead = 1000
+
+// Change is a status to write to a task, if the task is still as the board saw it.
+type Change struct {
+	Task   *v1alpha1.Task
+	Status v1alpha1.TaskStatus
+}
+
+// Assign returns the bindings to make now. The board is unchanged until it observes them.
+func (b *Board) Assign(team *v1alpha1.Team, workers []*v1alpha1.Worker, now time.Time) []Change {
+	if !dispatching(team) || len(b.held) > 0 || len(b.ready) == 0 {
+		return nil
+	}
+	r := b.newRound(team, workers, now)
+	if r.room == 0 {
+		return nil
+	}
+	b.rank()
+	overspent := lifecycle.Overspent(team.Spec.Budget, b.tally.Usage(team.Status.Usage)) != ""
+	var changes []Change
+	for i, e := range b.ready {
+		if r.room == 0 || r.alone || i >= lookahead && len(b.running)+len(changes) > 0 {
+			break
+		}
+		if !inStep(e.task, &team.Status) || overspent && e.task.Action() != v1alpha1.ActionFinish {
+			continue
+		}
+		if attempt, ok := r.place(e); ok {
+			changes = append(changes, Change{e.task, lifecycle.Begin(e.task, team, attempt)})
+		}
+	}
+	return changes
+}
+
+// NextReset returns when a rate limit next ends, or the zero time.
+func (b *Board) NextReset(now time.Time) time.Time {
+	_, at := b.tally.NextReset(now)
+	return at
+}
+
+// dispatching holds tasks back until the Team controller has seen the latest edit, which may be one that stops them.
+func dispatching(team *v1alpha1.Team) bool {
+	return team != nil && team.DeletionTimestamp == nil && team.Current() && team.Status.Dispatching
+}
+
+func inStep(task *v1alpha1.Task, team *v1alpha1.TeamStatus) bool {
+	if task.IsWork() {
+		return team.Stage == v1alpha1.StageExec
+	}
+	return task.Action() == v1alpha1.ActionPrepare || task.Stage() == team.Stage && task.InRound(team.Round)
+}
+
+// round is the capacity that is left as one Assign hands it out.
+type round struct {
+	board *Board
+	team  *v1alpha1.Team
+	now   time.Time
+
+	idle []*v1alpha1.Worker
+	// serving holds the short names of the workers that an owner preference may wait for.
+	serving map[string]bool
+	room    int
+	claims  []globs.Set
+	slots   map[int32]int32
+	active  int
+	// alone is true when a task runs, or waits to run, with no other beside it.
+	alone bool
+}
+
+func (b *Board) newRound(team *v1alpha1.Team, workers []*v1alpha1.Worker, now time.Time) *round {
+	r := &round{board: b, team: team, now: now, serving: map[string]bool{}, slots: map[int32]int32{}}
+	busy := map[string]bool{}
+	for e := range b.running {
+		if attempt := e.task.Status.LastAttempt(); attempt != nil {
+			busy[attempt.WorkerObject] = true
+			r.take(e, attempt)
+		}
+	}
+	declared := 0
+	for _, worker := range workers {
+		if !worker.InService() || b.tally.Unfit(worker.Name) || !worker.Declared() && !metav1.IsControlledBy(worker, team) {
+			continue
+		}
+		r.serving[v1alpha1.ShortName(worker)] = true
+		if worker.Declared() {
+			declared++
+		}
+		up := worker.Status.Phase == v1alpha1.WorkerIdle || worker.Status.Phase == v1alpha1.WorkerBusy
+		if up && worker.Spec.Shutdown == nil && !busy[worker.Name] {
+			r.idle = append(r.idle, worker)
+		}
+	}
+	slices.SortFunc(r.idle, func(x, y *v1alpha1.Worker) int {
+		return cmp.Or(cmp.Compare(len(x.Name), len(y.Name)), cmp.Compare(x.Name, y.Name))
+	})
+	r.room = len(r.idle)
+	if desired := team.Spec.Workers; desired != nil {
+		// Workers that are on their way out must not let the team run wider than it was asked to.
+		r.room = max(0, min(r.room, max(int(*desired), declared)-len(b.running)))
+	}
+	return r
+}
+
+func (r *round) take(e *entry, attempt *v1alpha1.Attempt) {
+	r.active++
+	r.slots[attempt.Slot]++
+	r.claims = append(r.claims, claim(e))
+	r.alone = r.alone || runsAlone(e)
+}
+
+// claim is what a task keeps others away from: its files, and those that it has conflicted on.
+func claim(e *entry) globs.Set {
+	if e.task.Spec.ReadOnly {
+		return nil
+	}
+	files := e.files
+	if carried := lifecycle.Carried(&e.task.Status); carried != nil {
+		for _, path := range carried.Conflicts {
+			files = append(slices.Clip(files), globs.NewSet(globs.Literal(path))...)
+		}
+	}
+	return files
+}
+
+// runsAlone is true before a task's last chance at a conflict: with nothing landing beside it, it cannot lose again.
+func runsAlone(e *entry) bool { return e.task.Status.Conflicts >= lifecycle.MaxConflicts }
+
+func (r *round) place(e *entry) (v1alpha1.Attempt, bool) {
+	attempt := v1alpha1.Attempt{StartedAt: metav1.NewMicroTime(r.now)}
+	if e.task.Action() == v1alpha1.ActionAgent {
+		choice, ok := r.choose(e.task)
+		if !ok {
+			return attempt, false
+		}
+		attempt.Role, attempt.Provider, attempt.Slot = choice.Role, choice.Provider, choice.Slot
+	}
+	if runsAlone(e) && r.active > 0 {
+		r.alone = true
+		return attempt, false
+	}
+	if files := claim(e); slices.ContainsFunc(r.claims, files.Overlaps) {
+		if !e.overlaps {
+			e.overlaps, r.board.untidy[e] = true, struct{}{}
+		}
+		return attempt, false
+	}
+	i := r.pickWorker(e.task)
+	if i < 0 {
+		return attempt, false
+	}
+	attempt.Worker, attempt.WorkerObject = v1alpha1.ShortName(r.idle[i]), r.idle[i].Name
+	r.idle = slices.Delete(r.idle, i, i+1)
+	r.room--
+	r.take(e, &attempt)
+	return attempt, true
+}
+
+// choose returns the least used way to run a task that is neither full nor rate-limited.
+func (r *round) choose(task *v1alpha1.Task) (best routing.Choice, found bool) {
+	for _, choice := range routing.Choices(r.team.Status.Routing, &task.Spec.Work, task.Stage()) {
+		used := r.slots[choice.Slot]
+		if r.board.tally.LimitedUntil(choice.Provider).After(r.now) || choice.Limit > 0 && used >= choice.Limit {
+			continue
+		}
+		if !found || used < r.slots[best.Slot] {
+			best, found = choice, true
+		}
+	}
+	return best, found
+}
+
+// pickWorker returns the index of the idle worker for a task, or -1 if it should wait for its owner.
+func (r *round) pickWorker(task *v1alpha1.Task) int {
+	last := lifecycle.Current(task, &r.team.Status).LastAttempt()
+	if last != nil && lifecycle.Counts(last.Outcome) {
+		return max(0, slices.IndexFunc(r.idle, func(w *v1alpha1.Worker) bool { return w.Name != last.WorkerObject }))
+	}
+	// While some workers have not been seen yet, the owner may be one of them.
+	if owner := task.Spec.Owner; owner != "" && (r.serving[owner] || len(r.serving) < int(r.team.Status.Workers)) {
+		return slices.IndexFunc(r.idle, func(w *v1alpha1.Worker) bool { return v1alpha1.ShortName(w) == owner })
+	}
+	if last != nil {
+		// An agent's conversation is easiest to resume in the worktree where it began.
+		return max(0, slices.IndexFunc(r.idle, func(w *v1alpha1.Worker) bool { return w.Name == last.WorkerObject }))
+	}
+	return 0
+}

@@ -1,0 +1,289 @@
+// Package schedule decides which task runs on which worker. A Board follows a team's tasks one change at a time, so
+// the cost of a decision does not grow with the size of the team. It does no I/O.
+package schedule
+
+import (
+	"cmp"
+	"slices"
+
+	"crewctl.dev/crewctl/api/v1alpha1"
+	"crewctl.dev/crewctl/internal/globs"
+	"crewctl.dev/crewctl/internal/graph"
+	"crewctl.dev/crewctl/internal/lifecycle"
+)
+
+// Board is the index of one team's tasks. It is not safe for concurrent use, and it never changes a Task.
+type Board struct {
+	// run holds the fields of the team's status that a task's phase depends on.
+	run     v1alpha1.TeamStatus
+	hasTeam bool
+
+	entries map[string]*entry
+	groups  map[string]*group
+	// ready holds the pending tasks whose blockers are met, in the order in which they should start.
+	ready   []*entry
+	running map[*entry]struct{}
+	held    map[*entry]struct{}
+	// untidy holds the tasks whose stored status may not say what is true of them.
+	untidy map[*entry]struct{}
+	tally  *lifecycle.Tally
+
+	arrivals, graphChanges int
+}
+
+type entry struct {
+	task *v1alpha1.Task
+	// phase is empty for a task of another run, which takes no part.
+	phase    v1alpha1.TaskPhase
+	files    globs.Set
+	blockers []*group
+	unmet    int
+	height   int
+	arrival  int
+	overlaps bool
+}
+
+// group is all the tasks that go by one key. A name that a person and a planner both chose is met when both are.
+type group struct {
+	key                  string
+	members, met, failed int
+	dependents           map[*entry]struct{}
+}
+
+func (g *group) isMet() bool { return g.members > 0 && g.met == g.members }
+
+// NewBoard returns an empty board.
+func NewBoard() *Board {
+	board := &Board{entries: map[string]*entry{}}
+	board.reindex()
+	return board
+}
+
+// Len is the number of tasks.
+func (b *Board) Len() int { return len(b.entries) }
+
+// Quiet reports whether no task runs and none is ready to, so that the team's next step is due.
+func (b *Board) Quiet() bool { return len(b.running) == 0 && len(b.ready) == 0 }
+
+// Task returns the task with this object name as the board knows it, or nil.
+func (b *Board) Task(name string) *v1alpha1.Task {
+	if e := b.entries[name]; e != nil {
+		return e.task
+	}
+	return nil
+}
+
+// Running returns the tasks that are bound to a worker.
+func (b *Board) Running() []*v1alpha1.Task {
+	tasks := make([]*v1alpha1.Task, 0, len(b.running))
+	for e := range b.running {
+		tasks = append(tasks, e.task)
+	}
+	return tasks
+}
+
+// Observe records a task as it is now.
+func (b *Board) Observe(task *v1alpha1.Task) {
+	e := b.entries[task.Name]
+	if e == nil {
+		b.arrivals++
+		e = &entry{arrival: b.arrivals}
+		b.entries[task.Name] = e
+	}
+	// Joining the new state before leaving the old keeps a group that stays met from waking its dependents.
+	old, oldPhase := e.task, e.phase
+	b.leaveQueues(e)
+	e.task, e.phase = task, b.phaseOf(task)
+	if old == nil || old.UID != task.UID || old.Generation != task.Generation {
+		b.link(e)
+	}
+	b.count(task, e.phase, 1)
+	b.count(old, oldPhase, -1)
+	b.joinQueues(e)
+	b.untidy[e] = struct{}{}
+}
+
+// Forget records that a task is gone.
+func (b *Board) Forget(name string) {
+	if e := b.entries[name]; e != nil {
+		b.leaveQueues(e)
+		b.unlink(e)
+		b.count(e.task, e.phase, -1)
+		delete(b.untidy, e)
+		delete(b.entries, name)
+	}
+}
+
+// Follow tells the board the state of its team, which is nil if there is none.
+func (b *Board) Follow(team *v1alpha1.Team) {
+	var run v1alpha1.TeamStatus
+	if team != nil {
+		run = v1alpha1.TeamStatus{RunID: team.Status.RunID, Cancelled: team.Status.Cancelled, Epoch: team.Status.Epoch}
+	}
+	changed := run.RunID != b.run.RunID || run.Cancelled != b.run.Cancelled || b.hasTeam != (team != nil)
+	if run.Epoch != b.run.Epoch {
+		clear(b.held)
+	}
+	b.run, b.hasTeam = run, team != nil
+	if changed {
+		b.reindex()
+	}
+}
+
+func (b *Board) reindex() {
+	tasks := make([]*entry, 0, len(b.entries))
+	for _, e := range b.entries {
+		tasks = append(tasks, e)
+	}
+	slices.SortFunc(tasks, func(x, y *entry) int { return cmp.Compare(x.arrival, y.arrival) })
+	*b = Board{
+		run: b.run, hasTeam: b.hasTeam, entries: map[string]*entry{}, groups: map[string]*group{},
+		running: map[*entry]struct{}{}, held: map[*entry]struct{}{}, untidy: map[*entry]struct{}{},
+		tally: lifecycle.NewTally(),
+	}
+	for _, e := range tasks {
+		b.Observe(e.task)
+	}
+}
+
+func (b *Board) phaseOf(task *v1alpha1.Task) v1alpha1.TaskPhase {
+	if !task.InRun(b.run.RunID) && task.Status.Phase != v1alpha1.TaskRunning {
+		return ""
+	}
+	return lifecycle.Phase(task, &b.run)
+}
+
+func (b *Board) group(key string) *group {
+	g := b.groups[key]
+	if g == nil {
+		g = &group{key: key, dependents: map[*entry]struct{}{}}
+		b.groups[key] = g
+	}
+	return g
+}
+
+func (b *Board) link(e *entry) {
+	b.unlink(e)
+	b.graphChanges++
+	e.files = globs.NewSet(e.task.Spec.Files...)
+	for _, name := range e.task.Spec.BlockedBy {
+		g := b.group(e.task.KeyOf(name))
+		if _, twice := g.dependents[e]; twice {
+			continue
+		}
+		g.dependents[e] = struct{}{}
+		e.blockers = append(e.blockers, g)
+		if !g.isMet() {
+			e.unmet++
+		}
+	}
+}
+
+func (b *Board) unlink(e *entry) {
+	for _, g := range e.blockers {
+		delete(g.dependents, e)
+	}
+	e.blockers, e.unmet = nil, 0
+}
+
+// count adds a task to its group and the tally, or takes it out, and wakes the dependents that this concerns.
+func (b *Board) count(task *v1alpha1.Task, phase v1alpha1.TaskPhase, sign int) {
+	if phase == "" {
+		return
+	}
+	if status := lifecycle.Current(task, &b.run); sign > 0 {
+		b.tally.Add(status)
+	} else {
+		b.tally.Remove(status)
+	}
+	g := b.group(task.Key())
+	before := *g
+	g.members += sign
+	if phase.Met() {
+		g.met += sign
+	} else if phase == v1alpha1.TaskFailed {
+		g.failed += sign
+	}
+	if g.isMet() == before.isMet() && g.trouble() == before.trouble() {
+		return
+	}
+	for dependent := range g.dependents {
+		b.leaveQueues(dependent)
+		if g.isMet() && !before.isMet() {
+			dependent.unmet--
+		} else if !g.isMet() && before.isMet() {
+			dependent.unmet++
+		}
+		b.joinQueues(dependent)
+		if dependent.unmet == 0 || before.isMet() || g.trouble() != before.trouble() {
+			b.untidy[dependent] = struct{}{}
+		}
+	}
+}
+
+// trouble says why waiting for the group will not help, or "".
+func (g *group) trouble() string {
+	switch {
+	case g.members == 0:
+		return "does not exist"
+	case g.failed > 0:
+		return "has failed"
+	}
+	return ""
+}
+
+// startsBefore puts the longest chain first, then a task that has begun, and else keeps the order of arrival.
+func startsBefore(x, y *entry) int {
+	return cmp.Or(
+		cmp.Compare(y.height, x.height),
+		cmp.Compare(min(y.task.Status.Launches, 1), min(x.task.Status.Launches, 1)),
+		cmp.Compare(x.arrival, y.arrival))
+}
+
+func (b *Board) leaveQueues(e *entry) {
+	if e.task == nil {
+		return
+	}
+	if i, found := slices.BinarySearchFunc(b.ready, e, startsBefore); found {
+		b.ready = slices.Delete(b.ready, i, i+1)
+	}
+	delete(b.running, e)
+	delete(b.held, e)
+}
+
+func (b *Board) joinQueues(e *entry) {
+	switch {
+	case e.phase == "":
+		return
+	case e.phase == v1alpha1.TaskRunning:
+		b.running[e], e.overlaps = struct{}{}, false
+		return
+	case lifecycle.Held(e.task, &b.run):
+		b.held[e] = struct{}{}
+	}
+	if e.phase == v1alpha1.TaskPending && e.unmet == 0 {
+		if i, found := slices.BinarySearchFunc(b.ready, e, startsBefore); !found {
+			b.ready = slices.Insert(b.ready, i, e)
+		}
+	}
+}
+
+// rank works out the length of the chain behind each task. On a large board it waits until a share of the graph has
+// changed, which keeps the total cost linear while tasks arrive one by one.
+func (b *Board) rank() {
+	if b.graphChanges*500 <= len(b.entries) {
+		return
+	}
+	b.graphChanges = 0
+	open := graph.Graph{}
+	for _, e := range b.entries {
+		if e.phase == v1alpha1.TaskPending && e.task.IsWork() {
+			open[e.task.Key()] = e.task.Spec.BlockedBy
+		}
+	}
+	heights := open.Heights()
+	for _, e := range b.entries {
+		e.height = heights[e.task.Key()]
+	}
+	slices.SortFunc(b.ready, startsBefore)
+}
