@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"crewctl.dev/crewctl/api/v1alpha1"
+	"crewctl.dev/crewctl/internal/logfile"
 	"crewctl.dev/crewctl/internal/proc"
 	"crewctl.dev/crewctl/internal/provider"
 )
@@ -170,4 +171,29 @@ func TestCheck(t *testing.T) {
 	}
 	request := provider.Request{Route: commandRoute("loose"), Dir: dir, Scratch: t.TempDir(), Env: env}
 	expect(t, provider.Run(t.Context(), request), v1alpha1.OutcomeProviderUnavailable, "chmod go-w")
+}
+
+func BenchmarkCommand(b *testing.B) {
+	if err := proc.AdoptOrphans(); err != nil {
+		b.Fatal(err)
+	}
+	for name, argv := range map[string][]string{"idle": {"true"}, "printing 1 GB": {"head", "-c", "1000000000", "/dev/zero"}} {
+		b.Run(name, func(b *testing.B) {
+			log, err := logfile.Create(filepath.Join(b.TempDir(), "agent.log"))
+			if err != nil {
+				b.Fatal(err)
+			}
+			defer func() { _ = log.Close() }()
+			request := provider.Request{
+				Route: commandRoute(argv...), Dir: b.TempDir(), Scratch: b.TempDir(), Log: log,
+				Env: []string{"PATH=/usr/bin:/bin", "MY_KEY=made-up-0123456789"},
+			}
+			b.ReportAllocs()
+			for b.Loop() {
+				if result := provider.Run(b.Context(), request); result.Outcome != v1alpha1.OutcomeSucceeded {
+					b.Fatal(result.Message)
+				}
+			}
+		})
+	}
 }

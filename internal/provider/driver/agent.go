@@ -19,6 +19,7 @@ const (
 	interruptWait = time.Second
 	// lingerWait is how long a program gets to exit after its final result.
 	lingerWait = 5 * time.Second
+	maxQueued  = 256
 	maxStderr  = 4 << 10
 )
 
@@ -29,21 +30,22 @@ type agent struct {
 	process *proc.Process
 
 	// input queues text for stdin, so that a program that does not read cannot block the watchdog.
-	input  chan string
-	stdout *lineWriter
-	stderr io.WriteCloser
+	input   chan string
+	inputMu sync.Mutex
+	stdout  *lineWriter
+	stderr  io.WriteCloser
 	// stderrEnd is masked, and is read once the output has ended.
 	stderrEnd []byte
 
-	started, alive, inTool   atomic.Bool
-	finished, hopeless       chan struct{}
-	setFinished, setHopeless func()
+	started, alive, inTool atomic.Bool
+	finished, futile       chan struct{}
+	setFinished, setFutile func()
 }
 
 func start(program string, plan Launch, request Request) (*agent, error) {
-	a := &agent{plan: plan, request: request, finished: make(chan struct{}), hopeless: make(chan struct{})}
+	a := &agent{plan: plan, request: request, finished: make(chan struct{}), futile: make(chan struct{})}
 	a.setFinished = sync.OnceFunc(func() { close(a.finished) })
-	a.setHopeless = sync.OnceFunc(func() { close(a.hopeless) })
+	a.setFutile = sync.OnceFunc(func() { close(a.futile) })
 	spec := proc.Spec{
 		Argv: append([]string{program}, plan.Args...), Dir: request.Dir, Env: plan.Env, Mark: request.Mark,
 		Stdin: strings.NewReader(plan.Input),
@@ -66,7 +68,7 @@ func start(program string, plan Launch, request Request) (*agent, error) {
 			return nil, err
 		}
 		defer func() { _ = r.Close() }()
-		spec.Stdin, a.input = r, make(chan string, 8)
+		spec.Stdin, a.input = r, make(chan string, maxQueued)
 		a.send(plan.Input)
 		go feed(w, a.input)
 	}
@@ -90,6 +92,8 @@ func (a *agent) send(text string) bool {
 	if text == "" {
 		return false
 	}
+	a.inputMu.Lock()
+	defer a.inputMu.Unlock()
 	select {
 	case a.input <- text:
 		return true
@@ -99,6 +103,8 @@ func (a *agent) send(text string) bool {
 }
 
 func (a *agent) closeInput() {
+	a.inputMu.Lock()
+	defer a.inputMu.Unlock()
 	if a.input != nil {
 		close(a.input)
 		a.input = nil
@@ -113,6 +119,7 @@ func (a *agent) keepStderr(p []byte) {
 
 func (a *agent) parse(line []byte) {
 	signal := a.plan.Parse(line)
+	a.send(signal.Reply)
 	a.inTool.Store(signal.InTool)
 	if signal.Started {
 		a.started.Store(true)
@@ -123,8 +130,8 @@ func (a *agent) parse(line []byte) {
 	if signal.Finished {
 		a.setFinished()
 	}
-	if signal.Hopeless {
-		a.setHopeless()
+	if signal.Stop {
+		a.setFutile()
 	}
 }
 
@@ -146,23 +153,9 @@ func (a *agent) supervise(ctx context.Context) (Ending, verdict) {
 	}()
 
 	decision := a.watch(ctx, exited)
-	patience := time.Duration(0)
-	select {
-	case <-exited:
-	case <-a.finished:
-		patience = lingerWait
-	default:
-		if a.started.Load() && a.send(a.plan.Interrupt) {
-			patience = interruptWait
-		}
-	}
-	a.closeInput()
-	select {
-	case <-exited:
-	case <-time.After(patience):
-		stop()
-		<-exited
-	}
+	a.windDown(ctx, exited)
+	stop()
+	<-exited
 
 	if a.stdout != nil {
 		a.stdout.flush()
@@ -178,6 +171,29 @@ func (a *agent) supervise(ctx context.Context) (Ending, verdict) {
 		a.request.Logf("[crewctl: %v]", waitErr)
 	}
 	return ending, decision
+}
+
+// windDown gives the program its chance to exit by itself.
+func (a *agent) windDown(ctx context.Context, exited <-chan struct{}) {
+	select {
+	case <-a.finished:
+		a.closeInput()
+		select {
+		case <-exited:
+		case <-a.futile:
+		case <-ctx.Done():
+		case <-time.After(lingerWait):
+		}
+	default:
+		asked := a.started.Load() && a.send(a.plan.Interrupt)
+		a.closeInput()
+		if asked {
+			select {
+			case <-exited:
+			case <-time.After(interruptWait):
+			}
+		}
+	}
 }
 
 // watch returns when the agent has exited, has finished, or has to be stopped.
@@ -197,7 +213,7 @@ func (a *agent) watch(ctx context.Context, exited <-chan struct{}) verdict {
 			return verdict{}
 		case <-a.finished:
 			return verdict{}
-		case <-a.hopeless:
+		case <-a.futile:
 			return verdict{}
 		case <-ctx.Done():
 			return verdict{outcome: v1alpha1.OutcomeInterrupted, message: interruption(ctx)}

@@ -70,9 +70,7 @@ func launch(ctx context.Context, adapter Adapter, request Request) Conclusion {
 	}
 	ending, stop := agent.supervise(ctx)
 	conclusion := plan.Conclude(ending)
-	// A limit that ran out while the provider was refusing calls is the provider's doing.
-	refused := conclusion.Outcome == v1alpha1.OutcomeRateLimited || conclusion.Outcome == v1alpha1.OutcomeProviderUnavailable
-	if stop.outcome != "" && (!refused || stop.outcome == v1alpha1.OutcomeInterrupted) {
+	if stop.outcome != "" {
 		conclusion.Outcome, conclusion.Message, conclusion.Answer = stop.outcome, stop.message, nil
 	}
 	return conclusion

@@ -126,8 +126,10 @@ type Signal struct {
 	InTool bool
 	// Finished says that the final result is in. The program is stopped if it lingers.
 	Finished bool
-	// Hopeless says that the program is retrying in vain. It is stopped, and Conclude says why.
-	Hopeless bool
+	// Stop says that the program is going on in vain. It is stopped, and Conclude gives the outcome.
+	Stop bool
+	// Reply is written to stdin, if that is still open.
+	Reply string
 }
 
 // Ending is how the program ended.

@@ -1,0 +1,165 @@
+package claude
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"crewctl.dev/crewctl/api/v1alpha1"
+	"crewctl.dev/crewctl/internal/provider/driver"
+)
+
+const (
+	maxDenied = 20
+	// The most that the transcript shows of a tool call and of its result.
+	maxCallShown, maxResultShown = 1000, 600
+)
+
+// stream follows one launch's output. It keeps a fixed number of events, however long the run.
+type stream struct {
+	request driver.Request
+	policy  policy
+	now     func() time.Time
+
+	session   string
+	openTools int
+	lastText  string
+	denied    []string
+	meter     meter
+	// apiError is Claude Code's name for the failure of the latest model call.
+	apiError string
+	resetsAt time.Time
+	// verdict is set when the outcome is clear before the result.
+	verdict *driver.Result
+	result  *event
+}
+
+func newStream(request driver.Request, policy policy) *stream {
+	return &stream{request: request, policy: policy, now: time.Now, meter: meter{resumed: request.Resume != ""}}
+}
+
+func (s *stream) parse(line []byte) driver.Signal {
+	var e event
+	// Event types that are not read here may use the same keys for other things.
+	err := json.Unmarshal(line, &e)
+	if _, otherType := errors.AsType[*json.UnmarshalTypeError](err); e.Type == "" || err != nil && (!otherType || e.Type == "result") {
+		s.request.Logf("%s", s.request.Shorten(string(line), maxCallShown))
+		return driver.Signal{InTool: s.openTools > 0}
+	}
+	s.meter.count(&e)
+	if s.result != nil {
+		// A nudge that came too late starts another turn, which must not replace the answer.
+		return driver.Signal{Stop: e.Subtype == "init" || e.Type == "stream_event" || e.Type == "assistant"}
+	}
+
+	signal := driver.Signal{Started: true}
+	switch e.Type {
+	case "system":
+		s.system(&e)
+	case "stream_event":
+		signal.Alive = e.Partial.Type != "ping"
+	case "assistant":
+		signal.Alive, s.apiError = true, e.Error
+		s.transcribe(e.Message.Content)
+	case "user":
+		signal.Alive = s.toolResults(e.Message.Content)
+	case "control_request":
+		signal.Reply = s.answer(&e)
+	case "control_response":
+		if e.Response.RequestID == "initialize" && e.Response.Error != "" {
+			s.verdict = new(outcome(v1alpha1.OutcomeStartFailed, "claude refused its set-up: %s", e.Response.Error))
+		}
+	case "rate_limit_event":
+		s.resetsAt = time.Time{}
+		if e.RateLimit.Status == "rejected" {
+			s.resetsAt = time.Unix(e.RateLimit.ResetsAt, 0)
+		}
+	case "result":
+		s.result, signal.Finished = &e, true
+	}
+	signal.InTool, signal.Stop = s.openTools > 0, s.verdict != nil
+	return signal
+}
+
+func (s *stream) system(e *event) {
+	switch e.Subtype {
+	case "init":
+		s.session = e.SessionID
+		s.request.Logf("[claude: model %s, session %s]", e.Model, e.SessionID)
+		// Claude Code would carry on without the agent.
+		if agent := s.request.Route.Agent; agent != "" && !slices.Contains(e.Agents, agent) {
+			s.verdict = &driver.Result{Outcome: v1alpha1.OutcomeProviderUnavailable, Message: fmt.Sprintf(
+				"claude has no agent %q: define it in ~/.claude/agents, or use one of %s.", agent, strings.Join(e.Agents, ", "))}
+		}
+	case "api_retry":
+		s.request.Logf("[claude: the model call failed (%s); retry %d]", e.Error, e.Attempt)
+		if s.verdict == nil {
+			s.verdict = judgeRetry(e)
+		}
+	case "model_fallback":
+		s.request.Logf("[claude: switched to the model %s]", e.FallbackModel)
+	}
+}
+
+func (s *stream) transcribe(blocks content) {
+	for _, b := range blocks {
+		switch b.Type {
+		case "text":
+			s.lastText = b.Text
+			s.request.Logf("%s", b.Text)
+		case "tool_use":
+			s.openTools++
+			input := inputOf(b.Input)
+			subject := cmp.Or(input.Command, input.File, input.Pattern, string(b.Input))
+			s.request.Logf("> %s %s", b.Name, s.request.Shorten(subject, maxCallShown))
+		}
+	}
+}
+
+// toolResults reports whether there were any.
+func (s *stream) toolResults(blocks content) (found bool) {
+	for _, b := range blocks {
+		if b.Type != "tool_result" {
+			continue
+		}
+		found, s.openTools = true, max(0, s.openTools-1)
+		text := s.request.Shorten(b.Content.text(), maxResultShown)
+		if b.IsError {
+			text = "error: " + text
+		}
+		s.request.Logf("  %s", strings.ReplaceAll(text, "\n", "\n  "))
+	}
+	return found
+}
+
+// answer replies to a question from Claude Code, which waits until it has one.
+func (s *stream) answer(e *event) string {
+	response := object{"subtype": "success", "request_id": e.RequestID}
+	command := inputOf(e.Request.Input).Command
+	switch {
+	case e.Request.Subtype != "can_use_tool":
+		response["subtype"], response["error"] = "error", "not supported"
+	case s.policy.approves(e.Request.Tool, command):
+		response["response"] = object{"behavior": "allow", "updatedInput": e.Request.Input}
+	default:
+		response["response"] = object{"behavior": "deny", "message": "The team's permissions do not allow this. " +
+			"Keep to what your instructions allow, and say in your summary what you could not do."}
+		if e.Request.Tool == "Bash" && !s.policy.readOnly { // No entry in allow would help a read-only role.
+			s.noteDenied(command)
+		}
+	}
+	return jsonLine(object{"type": "control_response", "response": response})
+}
+
+func (s *stream) noteDenied(command string) {
+	for _, entry := range driver.AllowEntries(command) {
+		entry = s.request.Shorten(entry, maxCallShown)
+		if len(s.denied) < maxDenied && !slices.Contains(s.denied, entry) && !s.policy.approves("Bash", entry) {
+			s.denied = append(s.denied, entry)
+		}
+	}
+}

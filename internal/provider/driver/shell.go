@@ -1,0 +1,67 @@
+package driver
+
+import (
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// Steps splits a shell line at &&, ||, ; and line ends. A line that does not parse is one step.
+func Steps(line string) []string {
+	var steps []string
+	for _, stmt := range statements(line, syntax.AndStmt, syntax.OrStmt) {
+		steps = append(steps, strings.TrimSpace(line[stmt.Pos().Offset():stmt.Cmd.End().Offset()]))
+		if len(stmt.Redirs) > 0 {
+			return []string{strings.TrimSpace(line)} // A here-document's text lies outside its statement.
+		}
+	}
+	if len(steps) == 0 {
+		return []string{strings.TrimSpace(line)}
+	}
+	return steps
+}
+
+// AllowEntries returns the entries of a route's allow that would let a refused shell line run: its commands
+// without the everyday read-only ones, or else the line itself.
+func AllowEntries(line string) []string {
+	readOnly := []string{"cat", "cd", "echo", "grep", "head", "ls", "pwd", "tail", "true", "wc"}
+	whole := []string{strings.TrimSpace(line)}
+	var entries []string
+	for _, stmt := range statements(line, syntax.AndStmt, syntax.OrStmt, syntax.Pipe, syntax.PipeAll) {
+		call, ok := stmt.Cmd.(*syntax.CallExpr)
+		if !ok || len(call.Args) == 0 || slices.ContainsFunc(stmt.Redirs, needsApproval) {
+			return whole
+		}
+		if !slices.Contains(readOnly, call.Args[0].Lit()) {
+			entries = append(entries, line[call.Pos().Offset():call.End().Offset()])
+		}
+	}
+	if len(entries) == 0 {
+		return whole
+	}
+	return entries
+}
+
+// needsApproval is false for the likes of 2>&1.
+func needsApproval(redirect *syntax.Redirect) bool { return redirect.Op != syntax.DplOut }
+
+// statements splits a line at the given operators. It returns nil if the line cannot be split.
+func statements(line string, operators ...syntax.BinCmdOperator) []*syntax.Stmt {
+	file, err := syntax.NewParser().Parse(strings.NewReader(line), "")
+	if err != nil {
+		return nil
+	}
+	list := file.Stmts
+	for i := 0; i < len(list); {
+		if list[i].Cmd == nil {
+			return nil
+		}
+		if pair, ok := list[i].Cmd.(*syntax.BinaryCmd); ok && slices.Contains(operators, pair.Op) {
+			list = slices.Replace(list, i, i+1, pair.X, pair.Y)
+		} else {
+			i++
+		}
+	}
+	return list
+}
