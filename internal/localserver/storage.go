@@ -1,0 +1,122 @@
+package localserver
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/apiserver/pkg/registry/generic"
+	"k8s.io/apiserver/pkg/storage"
+	"k8s.io/apiserver/pkg/storage/storagebackend"
+	"k8s.io/apiserver/pkg/storage/storagebackend/factory"
+	"k8s.io/client-go/tools/cache"
+
+	"crewctl.dev/crewctl/api/v1alpha1"
+	"crewctl.dev/crewctl/internal/filestore"
+)
+
+const definitionsResource = "customresourcedefinitions"
+
+// parsersFor reads stored objects into their Go types, as controllers do. One
+// object that did not fit its type would stop them from listing any.
+func parsersFor(definitions []*apiextensionsv1.CustomResourceDefinition) (map[string]filestore.Parser, error) {
+	scheme := runtime.NewScheme()
+	if err := v1alpha1.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	parsers := map[string]filestore.Parser{}
+	for _, definition := range definitions {
+		kind := v1alpha1.GroupVersion.WithKind(definition.Spec.Names.Kind)
+		parsers[definition.Spec.Names.Plural] = func(data []byte) (metav1.Object, error) {
+			object, err := scheme.New(kind)
+			if err != nil {
+				return nil, err
+			}
+			if err := json.Unmarshal(data, object); err != nil {
+				return nil, err
+			}
+			if found := object.GetObjectKind().GroupVersionKind(); found != kind {
+				return nil, fmt.Errorf("it has apiVersion %q and kind %q, not %q and %q", found.GroupVersion(), found.Kind, kind.GroupVersion(), kind.Kind)
+			}
+			return object.(metav1.Object), nil
+		}
+	}
+	return parsers, nil
+}
+
+// storageOptions points the API machinery at a store.
+type storageOptions struct {
+	store *filestore.Store
+	codec runtime.Codec
+	// fill, if set, is given each resource's storage before it is served.
+	fill func(storage.Interface) error
+}
+
+// GetRESTOptions leaves garbage collection off: no collector runs here to
+// remove the finalizers that it would add.
+func (o storageOptions) GetRESTOptions(resource schema.GroupResource, _ runtime.Object) (generic.RESTOptions, error) {
+	return generic.RESTOptions{
+		StorageConfig:           &storagebackend.ConfigForResource{Config: storagebackend.Config{Codec: o.codec}, GroupResource: resource},
+		Decorator:               o.open,
+		ResourcePrefix:          resource.Resource,
+		DeleteCollectionWorkers: 4,
+	}, nil
+}
+
+func (o storageOptions) open(config *storagebackend.ConfigForResource, prefix string, _ func(runtime.Object) (string, error),
+	newObject, _ func() runtime.Object, attributes storage.AttrFunc, _ storage.IndexerFuncs, _ *cache.Indexers,
+) (storage.Interface, factory.DestroyFunc, error) {
+	opened, err := o.store.Resource(strings.TrimPrefix(prefix, "/"), filestore.Kind{Codec: config.Codec, New: newObject, Attributes: attributes})
+	if err == nil && o.fill != nil {
+		err = o.fill(opened)
+	}
+	return opened, func() {}, err
+}
+
+// definitionStorage serves the definitions from memory, so that those of a new
+// binary apply as soon as it runs.
+func definitionStorage(definitions []*apiextensionsv1.CustomResourceDefinition) storageOptions {
+	serializer := protobuf.NewSerializer(apiserver.Scheme, apiserver.Scheme)
+	return storageOptions{
+		store: filestore.InMemory(definitionsResource),
+		codec: apiserver.Codecs.CodecForVersions(serializer, serializer, apiextensionsv1.SchemeGroupVersion, apiextensions.SchemeGroupVersion),
+		fill: func(into storage.Interface) error {
+			for _, definition := range definitions {
+				key := "/" + definitionsResource + "/" + definition.Name
+				if err := into.Create(context.Background(), key, established(definition), nil, 0); err != nil {
+					return err
+				}
+			}
+			return nil
+		},
+	}
+}
+
+// established returns a definition as the API server's controllers would leave it.
+func established(definition *apiextensionsv1.CustomResourceDefinition) *apiextensionsv1.CustomResourceDefinition {
+	definition = definition.DeepCopy()
+	apiserver.Scheme.Default(definition)
+	// The server delays every create for a definition established under 2 s ago.
+	since := metav1.NewTime(time.Now().Add(-time.Minute))
+	definition.UID, definition.CreationTimestamp, definition.Generation = uuid.NewUUID(), since, 1
+	definition.Status.AcceptedNames = definition.Spec.Names
+	definition.Status.Conditions = []apiextensionsv1.CustomResourceDefinitionCondition{
+		{Type: apiextensionsv1.NamesAccepted, Reason: "NoConflicts", Message: "no conflicts found"},
+		{Type: apiextensionsv1.Established, Reason: "InitialNamesAccepted", Message: "built into crewctl"},
+	}
+	for i := range definition.Status.Conditions {
+		condition := &definition.Status.Conditions[i]
+		condition.Status, condition.LastTransitionTime, condition.ObservedGeneration = apiextensionsv1.ConditionTrue, since, 1
+	}
+	return definition
+}
