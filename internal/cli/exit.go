@@ -4,6 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"crewctl.dev/crewctl/internal/manifest"
 )
 
 // The exit codes.
@@ -38,18 +44,32 @@ func usagef(format string, args ...any) error {
 // report prints err and returns its exit code.
 func (a *app) report(ctx context.Context, err error) int {
 	exit, coded := errors.AsType[*exitError](err)
+	problems, badInput := errors.AsType[manifest.Problems](err)
+	refusal, refused := errors.AsType[*apierrors.StatusError](err)
 	switch {
 	case err == nil:
 		return exitOK
 	case coded && exit.cause == nil:
 		return exit.code
+	case ctx.Err() != nil:
+		a.notef("interrupted")
+		return exitPaused
 	case coded:
 		a.notef("error: %v", err)
 		return exit.code
-	case ctx.Err() != nil && (errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(ctx))):
-		a.notef("interrupted")
-		return exitPaused
+	case badInput:
+		for line := range strings.SplitSeq(problems.Error(), "\n") {
+			a.notef("error: %s", line)
+		}
+		return exitUsage
+	case refused && apierrors.IsInvalid(err) && refusal.ErrStatus.Details != nil && len(refusal.ErrStatus.Details.Causes) > 0:
+		cause := refusal.ErrStatus.Details.Causes[0]
+		a.notef("error: %s: %s: %s", refusal.ErrStatus.Details.Name, cause.Field, invalidValue.ReplaceAllString(cause.Message, ""))
+		return exitUsage
 	}
 	a.notef("error: %v", err)
 	return exitFailed
 }
+
+// invalidValue matches how the server leads up to what is wrong with a field.
+var invalidValue = regexp.MustCompile(`^Invalid value: (.* in body )?`)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -39,6 +40,26 @@ type app struct {
 // commands lists every command.
 func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
+		a.runCommand(),
+		a.initCommand(),
+		a.applyCommand(),
+		a.getCommand(),
+		a.describeCommand(),
+		a.statusCommand(),
+		a.logsCommand(),
+		a.eventsCommand(),
+		a.waitCommand(),
+		a.deleteCommand(),
+		a.approveCommand(),
+		a.scaleCommand(),
+		a.suspendCommand(),
+		a.resumeCommand(),
+		a.cancelCommand(),
+		a.retryCommand(),
+		a.skipCommand(),
+		a.rerunCommand(),
+		a.stopCommand(),
+		a.kubeconfigCommand(),
 		a.versionCommand(),
 	}
 }
@@ -78,11 +99,15 @@ func Execute(ctx context.Context, process Process, args []string) int {
 	root.SetOut(a.Out)
 	root.SetErr(a.Err)
 	root.SetArgs(append([]string{}, args...))
+	refuseUnknownTopics(root)
 
 	// Whatever goes wrong before a command begins is a mistake in the command line.
 	began := false
 	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error {
 		err := errors.Join(command.ValidateRequiredFlags(), command.ValidateFlagGroups())
+		if err == nil && len(validation.IsDNS1123Label(a.namespace)) > 0 {
+			err = fmt.Errorf("namespace %q must be lower-case letters, digits and -", text.Head(a.namespace, 100))
+		}
 		began = err == nil
 		return err
 	}
@@ -91,6 +116,23 @@ func Execute(ctx context.Context, process Process, args []string) int {
 		err = usagef("%s\nSee '%s --help'.", strings.TrimSpace(err.Error()), command.CommandPath())
 	}
 	return a.report(ctx, err)
+}
+
+// refuseUnknownTopics makes a mistyped word after cobra's own commands an error, as it is anywhere else.
+func refuseUnknownTopics(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, command := range root.Commands() {
+		switch command.Name() {
+		case "help":
+			command.Args = func(_ *cobra.Command, args []string) error {
+				_, _, err := root.Find(args)
+				return err
+			}
+		case "completion":
+			command.RunE = func(*cobra.Command, []string) error { return command.Help() }
+		}
+	}
 }
 
 // getenv returns a variable of the caller's environment.

@@ -1,0 +1,156 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"crewctl.dev/crewctl/internal/home"
+	"crewctl.dev/crewctl/internal/kube"
+)
+
+// connection reaches the server of one state directory.
+type connection struct {
+	client.WithWatch
+	home   home.Home
+	config *rest.Config
+}
+
+// errNoState means that no team was ever made here.
+var errNoState = errors.New("there are no teams here")
+
+// home returns the caller's state directory, which may not exist.
+func (a *app) home() (home.Home, error) { return home.Locate(a.Dir, a.getenv) }
+
+// connect makes the state directory and starts its server, where need be.
+func (a *app) connect(ctx context.Context) (*connection, error) {
+	h, err := a.home()
+	if err != nil {
+		return nil, err
+	}
+	config, err := h.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	api, err := kube.NewClient(config)
+	return &connection{WithWatch: api, home: h, config: config}, err
+}
+
+// open is connect for verbs that need something to be there. It returns errNoState rather than make a directory.
+func (a *app) open(ctx context.Context) (*connection, error) {
+	h, err := a.home()
+	if err != nil {
+		return nil, err
+	}
+	if !h.Exists() {
+		return nil, usagef("%w (looked for %s); start one with: crewctl run \"<goal>\"", errNoState, h.Dir)
+	}
+	return a.connect(ctx)
+}
+
+// handEnvironment gives a team's agents the caller's environment.
+func (a *app) handEnvironment(ctx context.Context, c *connection, team client.ObjectKey) error {
+	return home.HandEnvironment(ctx, c.config, team.Namespace, team.Name, a.Env)
+}
+
+// warnOfUnreadable names the stored files that listings leave out.
+func (a *app) warnOfUnreadable(ctx context.Context, c *connection) error {
+	files, err := home.Unreadable(ctx, c.config)
+	for _, file := range files {
+		a.notef("warning: %s cannot be read, and is kept as it is: %s", file.Path, file.Cause)
+	}
+	return err
+}
+
+// maxBreaks is how many times in a row a watch may fail to start on a server that answers.
+const maxBreaks = 10
+
+// persist repeats a watch until it is done, and restarts a server that died under it.
+func (c *connection) persist(ctx context.Context, attempt func() (done bool, err error)) error {
+	for breaks := 0; ; breaks++ {
+		done, err := attempt()
+		switch {
+		case done:
+			return err
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case err == nil:
+			breaks = 0
+		case breaks == maxBreaks || apierrors.IsBadRequest(err):
+			return err
+		}
+		if err := c.home.Revive(ctx); errors.Is(err, home.ErrStopped) {
+			return &exitError{code: exitPaused, cause: fmt.Errorf("%w; the same command starts it again", err)}
+		} else if err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(time.Millisecond << breaks):
+		}
+	}
+}
+
+// watchFrom shows see each change after a list's version, until see is done or the watch breaks.
+func (c *connection) watchFrom(ctx context.Context, list client.ObjectList, see func(object client.Object, deleted bool) (done bool), options ...client.ListOption) (bool, error) {
+	watcher, err := c.Watch(ctx, list, append(options, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: list.GetResourceVersion()}})...)
+	if err != nil {
+		return false, err
+	}
+	defer watcher.Stop()
+	for event := range watcher.ResultChan() {
+		object, isObject := event.Object.(client.Object)
+		if !isObject {
+			break
+		}
+		if event.Type != watch.Bookmark && see(object, event.Type == watch.Deleted) {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+// observe shows see an object as it is and after each change, until see is done. An object that is gone, or that
+// another of the same name has replaced, is nil.
+func (c *connection) observe(ctx context.Context, target client.Object, see func(client.Object) (done bool)) error {
+	options := []client.ListOption{client.InNamespace(target.GetNamespace()), client.MatchingFields{"metadata.name": target.GetName()}}
+	show := func(object client.Object, deleted bool) bool {
+		if deleted || object.GetUID() != target.GetUID() {
+			return see(nil)
+		}
+		return see(object)
+	}
+	return c.persist(ctx, func() (bool, error) {
+		list := kindOf(target).newList()
+		objects, err := c.listObjects(ctx, list, options...)
+		if err != nil {
+			return false, err
+		}
+		if len(objects) == 0 && see(nil) || len(objects) > 0 && show(objects[0], false) {
+			return true, nil
+		}
+		return c.watchFrom(ctx, list, show, options...)
+	})
+}
+
+// listObjects fills a list and returns its items.
+func (c *connection) listObjects(ctx context.Context, list client.ObjectList, options ...client.ListOption) ([]client.Object, error) {
+	if err := c.List(ctx, list, options...); err != nil {
+		return nil, err
+	}
+	items, err := meta.ExtractList(list)
+	objects := make([]client.Object, len(items))
+	for i, item := range items {
+		objects[i] = item.(client.Object)
+	}
+	return objects, err
+}

@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"crewctl.dev/crewctl/api/v1alpha1"
+	"crewctl.dev/crewctl/internal/starter"
+	"crewctl.dev/crewctl/internal/text"
+)
+
+// git runs a git command that only reads, and returns its output.
+func (a *app) git(ctx context.Context, dir string, args ...string) (string, error) {
+	command := exec.CommandContext(ctx, "git", append([]string{"-C", dir, "-c", "core.fsmonitor=false"}, args...)...)
+	// A hook that calls crewctl has variables that would point git at another repository.
+	command.Env = slices.DeleteFunc(slices.Clone(a.Env), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return slices.Contains([]string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"}, name)
+	})
+	// Without this, git status rewrites the user's index.
+	command.Env = append(command.Env, "GIT_OPTIONAL_LOCKS=0")
+	output, err := command.Output()
+	if exit, exited := errors.AsType[*exec.ExitError](err); exited && len(bytes.TrimSpace(exit.Stderr)) > 0 {
+		err = errors.New(strings.TrimPrefix(text.Line(string(exit.Stderr), 500), "fatal: "))
+	}
+	return strings.TrimSuffix(string(output), "\n"), cmp.Or(ctx.Err(), err)
+}
+
+// checkGit refuses a git that cannot merge without a worktree.
+func (a *app) checkGit(ctx context.Context) error {
+	version, err := a.git(ctx, a.Dir, "version")
+	if err != nil {
+		return fmt.Errorf("crewctl needs git 2.38 or later: %w", err)
+	}
+	var major, minor int
+	if _, err := fmt.Sscanf(version, "git version %d.%d", &major, &minor); err != nil || major < 2 || major == 2 && minor < 38 {
+		return fmt.Errorf("crewctl needs git 2.38 or later, and found %q", text.Line(version, 100))
+	}
+	return nil
+}
+
+// repositoryRoot returns the root of the repository that holds dir.
+func (a *app) repositoryRoot(ctx context.Context, dir string) (string, error) {
+	if err := a.checkGit(ctx); err != nil {
+		return "", err
+	}
+	root, err := a.git(ctx, dir, "rev-parse", "--show-toplevel")
+	if err == nil {
+		return root, nil
+	}
+	if bare, _ := a.git(ctx, dir, "rev-parse", "--is-bare-repository"); bare == "true" {
+		return a.git(ctx, dir, "rev-parse", "--absolute-git-dir")
+	}
+	return "", fmt.Errorf("%s is not a git repository that can be used (%w); teams start from a commit", dir, err)
+}
+
+// checkRef refuses a repository that has no commit to start from.
+func (a *app) checkRef(ctx context.Context, repository v1alpha1.Repository) error {
+	ref := cmp.Or(repository.Ref, "HEAD")
+	switch _, err := a.git(ctx, repository.URL, "rev-parse", "--verify", "--quiet", "--end-of-options", ref+"^{commit}"); {
+	case err == nil:
+		return nil
+	case ref == "HEAD":
+		return fmt.Errorf("%s has no commit yet; teams start from one, so commit your files first", repository.URL)
+	}
+	return fmt.Errorf("%q is not a branch, tag or commit of %s", text.Head(ref, 100), repository.URL)
+}
+
+// noteUncommitted tells the user when the team will not see all that they see.
+func (a *app) noteUncommitted(ctx context.Context, root string) {
+	// A repository with no checkout has no status, and nothing to say.
+	if changes, _ := a.git(ctx, root, "status", "--porcelain", "--untracked-files=normal"); changes != "" {
+		a.notef("note: %s has uncommitted changes; they are left alone, and the team does not use them", root)
+	}
+}
+
+// starterSpec returns the Team that fits the current repository, and the root of that repository.
+func (a *app) starterSpec(ctx context.Context) (spec v1alpha1.TeamSpec, root string, err error) {
+	if root, err = a.repositoryRoot(ctx, a.Dir); err == nil {
+		err = a.checkRef(ctx, v1alpha1.Repository{URL: root})
+	}
+	if err != nil {
+		return spec, "", usagef("%w", err)
+	}
+	names, err := a.git(ctx, root, "ls-tree", "-z", "--name-only", "HEAD")
+	if err != nil {
+		return spec, "", fmt.Errorf("list the files of HEAD: %w", err)
+	}
+	return starter.Spec(starter.Tree{Names: strings.Split(names, "\x00"), Read: func(name string) string {
+		content, _ := a.git(ctx, root, "cat-file", "blob", "HEAD:"+name) // A folder of that name says nothing.
+		return content
+	}}), root, nil
+}

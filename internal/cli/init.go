@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"crewctl.dev/crewctl/internal/manifest"
+	"crewctl.dev/crewctl/internal/starter"
+)
+
+const starterFile = "team.yaml"
+
+func (a *app) initCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   `init ["goal"]`,
+		Short: "Write a team.yaml that fits this repository",
+		Long:  "Write a commented team.yaml with the setup and checks that fit what is committed, and a budget. It never overwrites.",
+		Args:  cobra.MaximumNArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			spec, root, err := a.starterSpec(command.Context())
+			if err != nil {
+				return err
+			}
+			name, next := starter.Name(filepath.Base(root)), "write a goal in it, then: "
+			if len(args) > 0 {
+				if err := checkGoal(args[0]); err != nil {
+					return err
+				}
+				spec.Goal, name, next = args[0], starter.Name(args[0]), "next: "
+				if _, err := manifest.NewTeam(a.namespace, name, spec); err != nil {
+					return err
+				}
+			}
+			if err := writeNew(filepath.Join(a.Dir, starterFile), starter.File(name, spec)); errors.Is(err, fs.ErrExist) {
+				return usagef("%s exists, and was left as it is; move it away to write a new one", starterFile)
+			} else if err != nil {
+				return err
+			}
+			a.printf("wrote %s", starterFile)
+			a.noteSettings(&spec)
+			a.notef("%screwctl run -f %s", next, starterFile)
+			return nil
+		},
+	}
+}
+
+// writeNew writes a file that must not exist, and leaves no part of one behind.
+func writeNew(path, content string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(content)
+	if err = errors.Join(err, file.Close()); err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	return nil
+}

@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"crewctl.dev/crewctl/api/v1alpha1"
+	"crewctl.dev/crewctl/internal/routing"
+	"crewctl.dev/crewctl/internal/text"
+)
+
+// runFlags are the flags of run.
+type runFlags struct {
+	paths, checks               []string
+	budget, stage, name, output string
+	detach, dryRun              bool
+}
+
+var workersPattern = regexp.MustCompile(`^\d+(:[^\s,]*)?(,\d+(:[^\s,]*)?)*$`)
+
+// spec returns the part of a Team's spec that the command line states.
+func (f *runFlags) spec(args []string) (spec v1alpha1.TeamSpec, err error) {
+	switch {
+	case len(f.paths) > 0 && len(args) > 0:
+		return spec, usagef("give a goal or -f, not both; for several files, repeat -f")
+	case len(f.paths) > 0 && f.name != "":
+		return spec, usagef("--name is for a goal; a manifest has its own metadata.name")
+	case f.output != "" && !f.dryRun:
+		return spec, usagef("--output is for --dry-run; for a team that runs, see: crewctl status -o json")
+	case len(f.paths) > 0:
+	case len(args) == 0 || len(args) == 1 && workersPattern.MatchString(args[0]):
+		return spec, usagef(`give a goal, as in: crewctl run 3:executor "Fix all type errors", or a manifest with -f`)
+	case len(args) > 2 || len(args) == 2 && !workersPattern.MatchString(args[0]):
+		return spec, usagef(`expected [N[:type][,...]] "goal", but got %d arguments that start with %q; put the goal in quotes`,
+			len(args), text.Head(args[0], 100))
+	default:
+		spec.Goal = args[len(args)-1]
+		if err := checkGoal(spec.Goal); err != nil {
+			return spec, err
+		}
+		if len(args) == 2 {
+			if spec.Workers, spec.Exec, err = parseWorkers(args[0]); err != nil {
+				return spec, err
+			}
+		}
+	}
+	spec.Checks, spec.Stage = f.checks, v1alpha1.Stage(f.stage)
+	spec.Budget, err = parseBudget(f.budget)
+	return spec, err
+}
+
+var manifestName = regexp.MustCompile(`(?i)^\S+\.(ya?ml|json)$`)
+
+func checkGoal(goal string) error {
+	switch {
+	case strings.TrimSpace(goal) == "":
+		return usagef("the goal is empty")
+	case !utf8.ValidString(goal):
+		return usagef("the goal is not valid UTF-8")
+	case manifestName.MatchString(goal):
+		return usagef("%q looks like a file, not a goal; to run a manifest: crewctl run -f %[1]s", text.Head(goal, 200))
+	}
+	return nil
+}
+
+// parseWorkers reads N[:type][,...]. A type is a role or a provider.
+func parseWorkers(arg string) (workers *int32, slots []v1alpha1.ExecSlot, err error) {
+	var total int32
+	for part := range strings.SplitSeq(arg, ",") {
+		number, name, typed := strings.Cut(part, ":")
+		count, err := strconv.ParseInt(number, 10, 16)
+		if err != nil || count == 0 {
+			return nil, nil, usagef("%q: the number of workers must be from 1 to 20", text.Head(part, 100))
+		}
+		slot := v1alpha1.ExecSlot{Count: int32(count)}
+		switch role, unknown := routing.Canonical(name); {
+		case !typed:
+		case slices.Contains(routing.Providers(), name):
+			slot.Provider = v1alpha1.Provider(name)
+		case name != "" && unknown == nil:
+			slot.Role = role
+		default:
+			return nil, nil, usagef("%q is neither a role nor a provider; did you mean %q? The providers are %s", text.Head(name, 100),
+				text.Nearest(name, append(routing.Roles(), routing.Providers()...)), strings.Join(routing.Providers(), ", "))
+		}
+		total, slots = total+slot.Count, append(slots, slot)
+	}
+	if !strings.Contains(arg, ":") {
+		slots = nil
+	}
+	return &total, slots, nil
+}
+
+// parseBudget reads a list of dollars, a duration and tokens, such as 10,2h,500000tokens.
+func parseBudget(arg string) (budget v1alpha1.Budget, err error) {
+	if arg == "" {
+		return budget, nil
+	}
+	for part := range strings.SplitSeq(arg, ",") {
+		part = strings.TrimSpace(part)
+		count, inTokens := strings.CutSuffix(part, "tokens")
+		tokens, tokensErr := strconv.ParseInt(strings.TrimSpace(count), 10, 64)
+		usd, usdErr := strconv.ParseFloat(strings.TrimSuffix(strings.TrimPrefix(part, "$"), "usd"), 64)
+		_, durationErr := time.ParseDuration(part)
+		switch {
+		case inTokens && tokensErr == nil && budget.Tokens == nil:
+			budget.Tokens = &tokens
+		case usdErr == nil && !math.IsNaN(usd) && !math.IsInf(usd, 0) && budget.USD == nil:
+			budget.USD = &usd
+		case usdErr != nil && durationErr == nil && budget.Duration == "":
+			budget.Duration = v1alpha1.Duration(part)
+		default:
+			return budget, usagef("--budget %q: give dollars, a duration or tokens, each at most once, as in 10,2h,500000tokens", text.Head(arg, 100))
+		}
+	}
+	return budget, nil
+}

@@ -1,0 +1,204 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"crewctl.dev/crewctl/api/v1alpha1"
+	"crewctl.dev/crewctl/internal/lifecycle"
+	"crewctl.dev/crewctl/internal/text"
+)
+
+const (
+	// maxRead is the size of team past which status goes by the counts, unless a task has failed.
+	maxRead = 500
+	// maxRows is how many tasks status shows.
+	maxRows = 40
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	var follow bool
+	var asJSON jsonFlag
+	command := &cobra.Command{
+		Use:   "status [TEAM]",
+		Short: "Show what a team is doing, or why it is not moving",
+		Long:  "Show what a team is doing, or why it is not moving. With no name, show the live teams, or else the newest.",
+		Args:  cobra.MaximumNArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			return a.status(command.Context(), args, follow, bool(asJSON))
+		},
+	}
+	command.Flags().BoolVarP(&follow, "follow", "f", false, "go on until the team is at rest")
+	asJSON.add(command)
+	return command
+}
+
+func (a *app) status(ctx context.Context, args []string, follow, asJSON bool) error {
+	var c *connection
+	var teams []*v1alpha1.Team
+	var err error
+	if len(args) > 0 || follow {
+		teams = make([]*v1alpha1.Team, 1)
+		c, teams[0], err = a.openLikelyTeam(ctx, args)
+	} else {
+		c, teams, err = a.openTeams(ctx)
+		teams = a.likelyTeams(teams)
+	}
+	if c != nil {
+		err = cmp.Or(err, a.warnOfUnreadable(ctx, c))
+	}
+	if err != nil {
+		return err
+	}
+	if len(teams) == 0 {
+		a.notef(`There are no teams. Start one with: crewctl run "<goal>"`)
+	}
+	if follow && asJSON {
+		// Only the Team is followed. Reading its tasks at each change would be quadratic.
+		var printErr error
+		_, err := c.awaitRest(ctx, teams[0], func(team *v1alpha1.Team) { printErr = a.printOverviewJSON(&overview{Team: team}) })
+		return cmp.Or(err, printErr)
+	}
+	for i, team := range teams {
+		o, err := c.overviewOf(ctx, team, asJSON)
+		if err == nil && asJSON {
+			err = a.printOverviewJSON(o)
+		} else if err == nil {
+			if i > 0 {
+				a.printf("")
+			}
+			a.printOverview(o, maxRows)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if !follow || settled(teams[0]) {
+		return nil
+	}
+	final, err := a.follow(ctx, c, teams[0])
+	if err != nil {
+		return err
+	}
+	a.printf("")
+	return a.printReport(ctx, c, final)
+}
+
+// overview is a Team with its children.
+type overview struct {
+	*v1alpha1.Team
+	Tasks   []*v1alpha1.Task   `json:"tasks,omitzero"`
+	Workers []*v1alpha1.Worker `json:"workers,omitzero"`
+}
+
+func (c *connection) overviewOf(ctx context.Context, team *v1alpha1.Team, everyTask bool) (*overview, error) {
+	o := &overview{Team: team}
+	var group errgroup.Group
+	group.Go(func() (err error) {
+		o.Workers, err = c.workersOf(ctx, team)
+		return err
+	})
+	if everyTask || team.Status.Tasks.Total <= maxRead || team.Status.Tasks.Failed > 0 || team.Status.Phase == v1alpha1.TeamFailed {
+		group.Go(func() (err error) {
+			o.Tasks, err = c.tasksOf(ctx, team)
+			return err
+		})
+	}
+	return o, group.Wait()
+}
+
+func (a *app) printOverviewJSON(o *overview) error {
+	o.Team = o.DeepCopy()
+	o.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("Team"))
+	o.ManagedFields = nil
+	for _, task := range o.Tasks {
+		task.ManagedFields = nil
+	}
+	for _, worker := range o.Workers {
+		worker.ManagedFields = nil
+	}
+	return a.printJSON(o)
+}
+
+func (a *app) printOverview(o *overview, rows int) {
+	team, status := o.Team, o.Status
+	a.printField("Team", team.Name)
+	a.printField("Goal", text.Line(cmp.Or(status.Goal, team.Spec.Goal), 100))
+	a.printField("Phase", describePhase(team))
+	a.printField("Message", status.Message)
+	a.printField("Note", rerunAdvice(team))
+	a.printField("Stage", describeStage(team))
+	a.printField("Tasks", describeCounts(status.Tasks))
+	a.printField("Branch", describeBranch(team))
+	a.printField("Cost", describeUsage(status.Usage))
+	a.printField("Budget", describeBudget(team.Spec.Budget))
+	a.printField("Denied", describeDenied(deniedIn(o.Tasks)))
+	a.printField("Next", nextStep(team, failedTasks(team, o.Tasks)))
+
+	var workers [][]string
+	for _, worker := range o.Workers {
+		workers = append(workers, []string{
+			v1alpha1.ShortName(worker), string(worker.Status.Phase), worker.Status.Task, clause(worker.Status.Reason, worker.Status.Message),
+		})
+	}
+	a.printTable([]string{"WORKER", "PHASE", "TASK", "DETAIL"}, workers)
+
+	work := keep(o.Tasks, (*v1alpha1.Task).IsWork)
+	a.printTasks("TASK", team, work, rows)
+	if hidden := max(len(work), int(status.Tasks.Total)) - min(len(work), rows); hidden > 0 && (o.Tasks == nil || len(work) > rows) {
+		a.printf("\n%s not shown; see: crewctl get tasks --team %s", text.Count(hidden, "task"), team.Name)
+	}
+	a.printTasks("PIPELINE", team, keep(o.Tasks, func(task *v1alpha1.Task) bool {
+		return !task.IsWork() && (rows > maxRows || !task.Status.Phase.Met() && roundOf(task) == int64(status.Round))
+	}), rows)
+}
+
+// printTasks prints at most limit tasks, and those that need attention first.
+func (a *app) printTasks(heading string, team *v1alpha1.Team, tasks []*v1alpha1.Task, limit int) {
+	order := []v1alpha1.TaskPhase{
+		v1alpha1.TaskFailed, v1alpha1.TaskRunning, v1alpha1.TaskPending, v1alpha1.TaskCancelled, v1alpha1.TaskSkipped, v1alpha1.TaskComplete,
+	}
+	rank := func(task *v1alpha1.Task) int { return slices.Index(order, lifecycle.Phase(task, &team.Status)) }
+	slices.SortStableFunc(tasks, func(x, y *v1alpha1.Task) int { return cmp.Or(rank(x)-rank(y), int(roundOf(x)-roundOf(y))) })
+	var rows [][]string
+	for _, task := range tasks[:min(len(tasks), limit)] {
+		status := lifecycle.Current(task, &team.Status)
+		rows = append(rows, []string{
+			v1alpha1.ShortName(task), string(lifecycle.Phase(task, &team.Status)), status.Worker, strconv.Itoa(int(status.Launches)),
+			cmp.Or(clause(status.Reason, status.Message), text.FirstLine(status.Summary, maxLine), task.Spec.Subject),
+		})
+	}
+	a.printTable([]string{heading, "PHASE", "WORKER", "ATTEMPTS", "DETAIL"}, rows)
+}
+
+func describeStage(team *v1alpha1.Team) string {
+	stage := string(team.Status.Stage)
+	if stage != "" && team.Status.FixLoops > 0 {
+		stage += ", after " + text.Count(team.Status.FixLoops, "fix loop")
+	}
+	if stage != "" && team.Spec.Stage != v1alpha1.StageComplete {
+		stage += fmt.Sprintf(" (pauses after %s)", team.Spec.Stage)
+	}
+	return stage
+}
+
+func describeCounts(counts v1alpha1.TaskCounts) string {
+	if counts.Total == 0 {
+		return ""
+	}
+	parts := []string{fmt.Sprintf("%d of %d complete", counts.Complete, counts.Total)}
+	names := []string{"running", "pending", "failed", "skipped", "cancelled"}
+	for i, count := range []int32{counts.Running, counts.Pending, counts.Failed, counts.Skipped, counts.Cancelled} {
+		if count > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", count, names[i]))
+		}
+	}
+	return strings.Join(parts, ", ")
+}

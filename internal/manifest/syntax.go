@@ -1,0 +1,165 @@
+package manifest
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"iter"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"crewctl.dev/crewctl/internal/text"
+)
+
+// source is the text of one file.
+type source struct {
+	file string
+	text []byte
+	// bangs holds the line and column of each "!" that a space follows.
+	bangs map[[2]int]bool
+}
+
+func decode(file string, data []byte) (*source, *Problem) {
+	decoded, _, err := transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), data)
+	if err != nil {
+		return nil, &Problem{File: file, Line: 1 + bytes.Count(decoded, []byte("\n")), Message: "is not valid text; save the file as UTF-8"}
+	}
+	return &source{file: file, text: decoded}, nil
+}
+
+// documents yields the root of each document, and ends with a fault if the text has one.
+func (s *source) documents() iter.Seq2[*yaml.Node, *Problem] {
+	return func(yield func(*yaml.Node, *Problem) bool) {
+		next := s.yamlDocuments()
+		if isJSON(s.text) {
+			next = s.jsonDocuments()
+		}
+		for {
+			root, err := next()
+			if err != nil && !errors.Is(err, io.EOF) {
+				yield(nil, s.syntaxProblem(err))
+			}
+			if err != nil || !yield(root, nil) {
+				return
+			}
+		}
+	}
+}
+
+func (s *source) yamlDocuments() func() (*yaml.Node, error) {
+	s.findBangs()
+	decoder := yaml.NewDecoder(bytes.NewReader(s.text))
+	return func() (*yaml.Node, error) {
+		var document yaml.Node
+		if err := decoder.Decode(&document); err != nil {
+			return nil, err
+		}
+		return document.Content[0], nil
+	}
+}
+
+// findBangs notes where the parser may drop a "!" without a trace, which would turn `! grep TODO` into its opposite.
+func (s *source) findBangs() {
+	s.bangs = map[[2]int]bool{}
+	number := 0
+	for line := range bytes.Lines(s.text) {
+		if number++; !bytes.Contains(line, []byte("! ")) {
+			continue
+		}
+		runes := bytes.Runes(line)
+		for i := 1; i < len(runes); i++ {
+			if runes[i-1] == '!' && runes[i] == ' ' {
+				s.bangs[[2]int{number, i}] = true
+			}
+		}
+	}
+}
+
+var (
+	yamlError     = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
+	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced$`)
+	// unreadable matches the characters that YAML forbids.
+	unreadable = regexp.MustCompile(`[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\x{fffe}\x{ffff}]`)
+)
+
+func (s *source) syntaxProblem(err error) *Problem {
+	parts := yamlError.FindStringSubmatch(err.Error())
+	message := text.Head(parts[2], 200)
+	line, _ := strconv.Atoi(parts[1])
+	// The parser gives no line for these two faults, nor for any on the first line.
+	offset := 0
+	if anchor := unknownAnchor.FindStringSubmatch(parts[2]); anchor != nil {
+		offset = max(0, bytes.Index(s.text, []byte("*"+anchor[1])))
+		message += "; put text that starts with * in quotes"
+	} else if found := unreadable.FindIndex(s.text); found != nil && line == 0 {
+		offset = found[0]
+		message += "; save the file as UTF-8"
+	}
+	if line == 0 {
+		line = 1 + bytes.Count(s.text[:offset], []byte("\n"))
+	}
+	switch {
+	case strings.Contains(message, "mapping values are not allowed"):
+		message += `; check the indentation, and put text that holds ": " in quotes`
+	case strings.Contains(message, "cannot start any token"):
+		message += "; indent with spaces, not tabs, and put text that starts with a symbol in quotes"
+	}
+	return &Problem{File: s.file, Line: line, Message: "invalid YAML: " + message}
+}
+
+// isJSON reports whether data is a series of JSON values. The YAML parser refuses some, such as escaped emoji.
+func isJSON(data []byte) bool {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	for {
+		if err := decoder.Decode(new(json.RawMessage)); err != nil {
+			return errors.Is(err, io.EOF)
+		}
+	}
+}
+
+// jsonDocuments reads JSON into YAML's nodes, which keep lines and duplicate keys.
+func (s *source) jsonDocuments() func() (*yaml.Node, error) {
+	decoder := json.NewDecoder(bytes.NewReader(s.text))
+	decoder.UseNumber()
+	line, counted := 1, int64(0)
+	var next func() (*yaml.Node, error)
+	next = func() (*yaml.Node, error) {
+		token, err := decoder.Token()
+		if err != nil {
+			return nil, err
+		}
+		line += bytes.Count(s.text[counted:decoder.InputOffset()], []byte("\n"))
+		counted = decoder.InputOffset()
+		node := &yaml.Node{Kind: yaml.ScalarNode, Line: line}
+		switch token := token.(type) {
+		case string:
+			node.Value, node.Style = token, yaml.DoubleQuotedStyle
+		case json.Number:
+			node.Value = token.String()
+		case bool:
+			node.Value = strconv.FormatBool(token)
+		case json.Delim:
+			node.Kind = yaml.MappingNode
+			if token == '[' {
+				node.Kind = yaml.SequenceNode
+			}
+			for decoder.More() {
+				child, err := next()
+				if err != nil {
+					return nil, err
+				}
+				node.Content = append(node.Content, child)
+			}
+			_, err = decoder.Token()
+		}
+		return node, err
+	}
+	return next
+}
