@@ -134,6 +134,9 @@ func TestConformanceWithHooks(t *testing.T) {
 		"GuaranteedUpdate": func(ctx context.Context, t *testing.T, p podStore) {
 			suite.RunTestGuaranteedUpdate(ctx, t, withoutTransformer{p}, p.checkFile)
 		},
+		"ListResourceVersionMatch": func(ctx context.Context, t *testing.T, p podStore) {
+			suite.RunTestListResourceVersionMatch(ctx, t, withoutTransformer{p})
+		},
 		"Stats": func(ctx context.Context, t *testing.T, p podStore) {
 			suite.RunTestStats(ctx, t, p, p.kind.Codec, identity.NewEncryptCheckTransformer(), false)
 		},
