@@ -146,7 +146,7 @@ func TestClaudeCannotReachItsServer(t *testing.T) {
 func TestClaudeRefusesABadSchema(t *testing.T) {
 	c := claudeCall(t, model.Steps(model.Text("Done.")))
 	c.Schema = []byte(`{"type":"nonsense"}`)
-	c.run(v1alpha1.OutcomeStartFailed, "")
+	c.run(v1alpha1.OutcomeStartFailed, "schema")
 }
 
 func TestClaudeCountsAResumedSessionOnce(t *testing.T) {

@@ -59,3 +59,7 @@ func ReadsResultFile(provider v1alpha1.Provider) bool {
 	adapter, err := adapterFor(provider)
 	return err == nil && adapter.Describe(v1alpha1.RoleRoute{}).ReadsResultFile
 }
+
+// Tidy removes what an agent's program, as opposed to the agent, leaves in a worktree when it is killed. Run
+// does this itself. Call it before saving the work of a call whose runner died.
+func Tidy(dir string) { claude.RemoveMountPoints(dir) }

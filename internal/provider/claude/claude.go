@@ -80,7 +80,7 @@ func (Adapter) Prepare(ctx context.Context, request driver.Request) (driver.Laun
 		Parse:     stream.parse,
 		Conclude: func(ending driver.Ending) driver.Conclusion {
 			if policy.sandboxed {
-				removeMountPoints(request.Dir)
+				RemoveMountPoints(request.Dir)
 			}
 			return stream.conclude(ending)
 		},

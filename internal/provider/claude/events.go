@@ -14,6 +14,7 @@ type event struct {
 	SessionID     string   `json:"session_id"`
 	Model         string   `json:"model"`
 	Agents        []string `json:"agents"`
+	Tools         []string `json:"tools"`
 	Attempt       int      `json:"attempt"`
 	RetryDelayMS  float64  `json:"retry_delay_ms"`
 	ErrorStatus   int      `json:"error_status"`
@@ -41,12 +42,6 @@ type event struct {
 		Tool    string          `json:"tool_name"`
 		Input   json.RawMessage `json:"input"`
 	} `json:"request"`
-
-	// control_response
-	Response struct {
-		RequestID string `json:"request_id"`
-		Error     string `json:"error"`
-	} `json:"response"`
 
 	// rate_limit_event
 	RateLimit struct {

@@ -50,10 +50,10 @@ func buildCaches(env []string) []string {
 	return []string{}
 }
 
-// removeMountPoints removes the empty read-only files, such as .bashrc, with which the sandbox covers names
+// RemoveMountPoints removes the empty read-only files, such as .bashrc, with which the sandbox covers names
 // that it protects. They stay if Claude Code is killed during a command, and would be saved as work. Git
 // never checks out a read-only file.
-func removeMountPoints(dir string) {
+func RemoveMountPoints(dir string) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return

@@ -69,10 +69,6 @@ func (s *stream) parse(line []byte) driver.Signal {
 		signal.Alive = s.toolResults(e.Message.Content)
 	case "control_request":
 		signal.Reply = s.answer(&e)
-	case "control_response":
-		if e.Response.RequestID == "initialize" && e.Response.Error != "" {
-			s.verdict = new(outcome(v1alpha1.OutcomeStartFailed, "claude refused its set-up: %s", e.Response.Error))
-		}
 	case "rate_limit_event":
 		s.resetsAt = time.Time{}
 		if e.RateLimit.Status == "rejected" {
@@ -90,7 +86,10 @@ func (s *stream) system(e *event) {
 	case "init":
 		s.session = e.SessionID
 		s.request.Logf("[claude: model %s, session %s]", e.Model, e.SessionID)
-		// Claude Code would carry on without the agent.
+		// Claude Code would carry on without a schema that it cannot compile, or an agent that it cannot find.
+		if len(s.request.Schema) > 0 && !slices.Contains(e.Tools, "StructuredOutput") {
+			s.verdict = new(outcome(v1alpha1.OutcomeStartFailed, "claude did not accept the answer's schema."))
+		}
 		if agent := s.request.Route.Agent; agent != "" && !slices.Contains(e.Agents, agent) {
 			s.verdict = &driver.Result{Outcome: v1alpha1.OutcomeProviderUnavailable, Message: fmt.Sprintf(
 				"claude has no agent %q: define it in ~/.claude/agents, or use one of %s.", agent, strings.Join(e.Agents, ", "))}
