@@ -108,12 +108,12 @@ func (a *app) describeTeam(o *overview) {
 	for _, condition := range o.Status.Conditions {
 		conditions = append(conditions, clause(condition.Type+"="+string(condition.Status), condition.Reason))
 	}
-	if len(stages)+len(conditions) > 0 {
+	if len(stages)+len(conditions)+len(o.Criteria())+len(o.Status.Handoffs) > 0 {
 		a.printf("")
 	}
 	a.printField("Base", o.Status.BaseCommit)
 	a.printField("Stages", strings.Join(stages, "\n"))
-	a.printField("State", strings.Join(conditions, "\n"))
+	a.printField("Condition", strings.Join(conditions, "\n"))
 	a.printField("Criteria", strings.Join(o.Criteria(), "\n"))
 	for _, handoff := range o.Status.Handoffs {
 		a.printField("Handoff", string(handoff.Stage)+"\n"+handoff.Text)

@@ -51,7 +51,8 @@ func (a *app) report(ctx context.Context, err error) int {
 		return exitOK
 	case coded && exit.cause == nil:
 		return exit.code
-	case ctx.Err() != nil:
+	// Ctrl-C also ends git, whose failure then looks like bad input.
+	case ctx.Err() != nil && (coded || badInput || errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx))):
 		a.notef("interrupted")
 		return exitPaused
 	case coded:

@@ -50,8 +50,7 @@ func parseKinds(word string) (kinds []kind, err error) {
 		case name == "all" || name == "crew":
 			kinds = append(kinds, kindTeam, kindTask, kindWorker)
 		default:
-			return nil, usagef("unknown kind %q; did you mean %q? The kinds are teams, tasks and workers",
-				text.Head(part, 100), text.Nearest(name, []string{"teams", "tasks", "workers"}))
+			return nil, usagef("unknown kind %q; the kinds are teams, tasks and workers", text.Head(part, 100))
 		}
 	}
 	return kinds, nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -93,7 +94,7 @@ func (a *app) approveCommand() *cobra.Command {
 		Args:  cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			if !slices.Contains(stages, to) {
-				return usagef("--to %q is not a stage to pause at; did you mean %q?", text.Head(to, 100), text.Nearest(to, stages))
+				return usagef("--to %q is not one of %s", text.Head(to, 100), strings.Join(stages, ", "))
 			}
 			c, team, err := a.openTeam(command.Context(), args[0])
 			if err == nil {
@@ -219,9 +220,13 @@ func (s *stopper) stop(ctx context.Context, c *connection, teams []*v1alpha1.Tea
 	return withTimeout(ctx, s.timeout, func(ctx context.Context) error {
 		var stopping []*v1alpha1.Team
 		for _, team := range teams {
-			// Suspending must not take back a cancellation that the team has yet to see.
-			if !live(team) || s.state == v1alpha1.StateSuspended && cancelled(team) {
+			if !live(team) {
 				s.printf("%s has already ended: %s", title(team), describePhase(team))
+				continue
+			}
+			// Suspending must not take back a cancellation that the team has yet to see.
+			if s.state == v1alpha1.StateSuspended && cancelled(team) {
+				s.printf("%s is already being cancelled", title(team))
 				continue
 			}
 			spec := fields{"state": s.state}

@@ -46,7 +46,7 @@ func (p Problem) String() string {
 		place += fmt.Sprintf(":%d", p.Line)
 	}
 	if p.Field != "" {
-		place += ": " + text.Head(p.Field, 200)
+		place += ": " + text.Line(p.Field, 200)
 	}
 	return place + ": " + p.Message
 }
