@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"crewctl.dev/crewctl/internal/filestore/disk"
+	"crewctl.dev/crewctl/internal/proc"
 )
 
 const (
@@ -188,7 +189,7 @@ func (h Home) spawn() (<-chan error, error) {
 	server.Dir = filepath.VolumeName(h.Dir) + string(filepath.Separator)
 	server.Env = append(server.Environ(), DirVariable+"="+h.Dir)
 	server.Stdout, server.Stderr = log, log
-	server.SysProcAttr = detached()
+	server.SysProcAttr = proc.Detached()
 	if err := server.Start(); err != nil {
 		return nil, err
 	}

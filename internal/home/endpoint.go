@@ -112,6 +112,12 @@ func (h Home) Kubeconfig() (string, error) {
 	return h.path(kubeconfigName), h.replace(kubeconfigName, data)
 }
 
+// Config returns the settings for reaching the server, whether or not it runs.
+func (h Home) Config() (*rest.Config, error) {
+	endpoint, err := h.Endpoint()
+	return h.config(endpoint), err
+}
+
 func (h Home) config(endpoint Endpoint) *rest.Config {
 	return &rest.Config{
 		Host:               "https://" + endpoint.Address(),

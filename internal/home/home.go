@@ -134,13 +134,4 @@ func (h Home) prepare() error {
 
 func (h Home) path(name string) string { return filepath.Join(h.Dir, name) }
 
-func (h Home) replace(name string, data []byte) error {
-	root, err := os.OpenRoot(h.Dir)
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(disk.Replace(root, name, data), root.Close()); err != nil {
-		return fmt.Errorf("write %s: %w", h.path(name), err)
-	}
-	return nil
-}
+func (h Home) replace(name string, data []byte) error { return disk.ReplaceFile(h.path(name), data) }

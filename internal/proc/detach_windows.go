@@ -1,4 +1,4 @@
-package home
+package proc
 
 import (
 	"syscall"
@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// detached keeps the console's Ctrl-C and closing from reaching the server.
-func detached() *syscall.SysProcAttr {
+// Detached keeps the console's Ctrl-C and closing from reaching a process that is to outlive its caller.
+func Detached() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP | windows.CREATE_NO_WINDOW}
 }

@@ -1,0 +1,105 @@
+package workspace
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+const heads = "refs/heads/"
+
+// Publish brings the result branch up to the result, and returns its name. If someone has checked that branch out or
+// moved it, it stays as they have it, and the run goes on under a free name.
+func (r *Run) Publish() (branch string, err error) {
+	r.publishMu.Lock()
+	defer r.publishMu.Unlock()
+	err = persist(func() error {
+		tip, err := r.Tip()
+		if err != nil {
+			return err
+		}
+		if r.branch == "" {
+			if r.branch, err = r.lastBranch(); err != nil {
+				return err
+			}
+		}
+		if r.branch != "" {
+			if kept, err := r.advance(tip); kept || err != nil {
+				return err
+			}
+		}
+		name, err := r.freeName()
+		if err != nil {
+			return err
+		}
+		if err := r.update(move{r.ref("branch", name), "", tip.ID}, move{heads + name, "", tip.ID}); err != nil {
+			r.branch = ""
+			return err
+		}
+		r.branch = name
+		return nil
+	})
+	return r.branch, err
+}
+
+// advance moves the current branch to tip if it is still this run's to move.
+func (r *Run) advance(tip Commit) (kept bool, err error) {
+	branch, err := r.read(heads + r.branch)
+	if err != nil {
+		return false, err
+	}
+	marker, err := r.read(r.ref("branch", r.branch))
+	switch {
+	case err != nil:
+		return false, err
+	case branch.ID == tip.ID:
+		return true, r.set(r.ref("branch", r.branch), tip)
+	case branch.ID != marker.ID && branch.ID != "":
+		return false, nil
+	}
+	if branch.ID != "" {
+		r.worktreesMu.RLock()
+		checkout, err := r.git.run("for-each-ref", "--format=%(worktreepath)", heads+r.branch)
+		r.worktreesMu.RUnlock()
+		if err != nil || checkout != "" {
+			return false, err
+		}
+	} else if taken, err := r.takenNames(); err != nil || collides(r.branch, taken) {
+		return false, err
+	}
+	return true, r.update(move{heads + r.branch, branch.ID, tip.ID}, move{r.ref("branch", r.branch), marker.ID, tip.ID})
+}
+
+// later orders the names that a run takes: each has a higher suffix than the one before.
+func later(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) }
+
+func (r *Run) lastBranch() (string, error) {
+	list, err := r.git.run("for-each-ref", "--format=%(refname:lstrip=5)", r.ref("branch"))
+	return slices.MaxFunc(strings.Split(list, "\n"), later), err
+}
+
+func (r *Run) takenNames() ([]string, error) {
+	list, err := r.git.run("for-each-ref", "--format=%(refname:lstrip=2)", heads+"crewctl", heads+"crewctl-*", heads+"crewctl-*/**")
+	return strings.Split(list, "\n"), err
+}
+
+// collides also catches a name that would be another's folder, or lie in one that is a branch.
+func collides(name string, taken []string) bool {
+	return slices.ContainsFunc(taken, func(other string) bool {
+		return strings.EqualFold(other, name) || strings.HasPrefix(other, name+"/") || strings.HasPrefix(name, other+"/")
+	})
+}
+
+func (r *Run) freeName() (string, error) {
+	taken, err := r.takenNames()
+	stem := "crewctl/" + r.team
+	if slices.Contains(taken, "crewctl") {
+		stem = "crewctl-" + r.team
+	}
+	name := stem
+	for n := 2; collides(name, taken) || later(name, r.branch) <= 0; n++ {
+		name = fmt.Sprintf("%s-%d", stem, n)
+	}
+	return name, err
+}

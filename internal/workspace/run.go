@@ -1,0 +1,187 @@
+package workspace
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+const (
+	refRoot = "refs/crewctl/"
+
+	trailerTask    = "Crewctl-Task"
+	trailerTeam    = "Crewctl-Team"
+	trailerAttempt = "Crewctl-Attempt"
+	trailerObject  = "Crewctl-Object"
+)
+
+// ErrSuperseded means that a later attempt has taken the task.
+var ErrSuperseded = errors.New("a later attempt has taken the task")
+
+// Run is the git side of one run of a team. Its refs are under refs/crewctl/<team>/<run>/:
+//
+//	base, result      where the run started, and all that has landed
+//	branch/<name>     where crewctl last put the result branch of that name
+//	fence/<task>      the attempt that may land the task, and then the merge that did
+//	saved/<task>/<n>  what an attempt wrote
+type Run struct {
+	*Repository
+	team, id string
+
+	// landMu spares landings from racing each other. The compare-and-swap is what keeps them right.
+	landMu sync.Mutex
+
+	publishMu sync.Mutex
+	branch    string
+}
+
+// Run returns a run of this repository. It writes nothing.
+func (r *Repository) Run(team, id string) *Run { return &Run{Repository: r, team: team, id: id} }
+
+func (r *Run) ref(parts ...string) string {
+	return refRoot + r.team + "/" + r.id + "/" + strings.Join(parts, "/")
+}
+
+// Begin pins the run's base to a revision of the repository, unless it has one, and returns the base.
+func (r *Run) Begin(revision string) (base Commit, err error) {
+	err = persist(func() error {
+		if base, err = r.read(r.ref("base")); err != nil {
+			return err
+		}
+		if base.ID == "" {
+			revision = cmp.Or(revision, "HEAD")
+			id, err := r.anywhere.in(r.path).run("rev-parse", "--verify", "--quiet", "--end-of-options", revision+"^{commit}")
+			if exitedWith(err, 1) {
+				return fmt.Errorf("%s has no commit named %s", r.path, revision)
+			} else if err != nil {
+				return err
+			}
+			if base, err = r.Commit(id); err != nil {
+				return err
+			}
+			return r.update(move{r.ref("base"), "", id}, move{r.ref("result"), "", id})
+		}
+		if result, err := r.read(r.ref("result")); err != nil || result.ID != "" {
+			return err
+		}
+		return r.update(move{r.ref("result"), "", base.ID})
+	})
+	return base, err
+}
+
+// Tip returns all that has landed so far.
+func (r *Run) Tip() (Commit, error) { return r.Commit(r.ref("result")) }
+
+// Attempt identifies one attempt at a task.
+type Attempt struct {
+	// Task is the short name. Key stands for the task in refs: work that has landed under it is never done again.
+	Task, Key string
+	// Object is the UID of the Task. Attempts are numbered anew if it is made again.
+	Object string
+	Number int32
+}
+
+func (a Attempt) trailers(team string) string {
+	return fmt.Sprintf("%s: %s\n%s: %s\n%s: %d", trailerTeam, team, trailerTask, a.Task, trailerAttempt, a.Number)
+}
+
+// trailer reads one of crewctl's trailers. They are a message's last paragraph, so no agent's text can pass for one.
+func trailer(commit Commit, key string) string {
+	last := commit.Message[strings.LastIndex(commit.Message, "\n\n")+1:]
+	for line := range strings.SplitSeq(last, "\n") {
+		if value, found := strings.CutPrefix(line, key+": "); found {
+			return value
+		}
+	}
+	return ""
+}
+
+// Claim is an attempt's right to land.
+type Claim struct {
+	Attempt
+	fence string
+	// Landed is the merge, if the task has landed already.
+	Landed Commit
+}
+
+func isMerge(commit Commit) bool { return len(commit.Parents) == 2 }
+
+// Claim moves the task's fence to this attempt, so that no earlier one can land.
+func (r *Run) Claim(attempt Attempt) (claim Claim, err error) {
+	claim.Attempt = attempt
+	err = persist(func() error {
+		fence, err := r.read(r.ref("fence", attempt.Key))
+		if err != nil || isMerge(fence) {
+			claim.Landed = fence
+			return err
+		}
+		if holder, _ := strconv.Atoi(trailer(fence, trailerAttempt)); trailer(fence, trailerObject) == attempt.Object && holder > int(attempt.Number) {
+			return ErrSuperseded
+		}
+		tip, err := r.Tip()
+		if err != nil {
+			return err
+		}
+		mark, err := r.write(tip.Tree, fmt.Sprintf("Start %s\n\n%s\n%s: %s", attempt.Task, attempt.trailers(r.team), trailerObject, attempt.Object))
+		if err != nil {
+			return err
+		}
+		claim.fence = mark.ID
+		return r.update(move{r.ref("fence", attempt.Key), fence.ID, mark.ID})
+	})
+	return claim, err
+}
+
+// Land merges work, a commit with one parent, onto the result. It returns the merge, or else the paths that
+// conflict. It is safe to repeat. The worktree lends its merge attributes, and is not changed.
+func (r *Run) Land(claim Claim, work Commit, subject string, worktree *Worktree) (merge Commit, conflicts []string, err error) {
+	r.landMu.Lock()
+	defer r.landMu.Unlock()
+	err = persist(func() error {
+		fence, err := r.read(r.ref("fence", claim.Key))
+		switch {
+		case err != nil:
+			return err
+		case isMerge(fence) && fence.Parents[1] == work.ID:
+			merge = fence
+			return nil
+		case fence.ID != claim.fence:
+			return ErrSuperseded
+		}
+		tip, err := r.Tip()
+		if err != nil {
+			return err
+		}
+		var tree string
+		if tree, conflicts, err = worktree.merge(tip, work); err != nil || len(conflicts) > 0 {
+			return err
+		}
+		if tree == tip.Tree {
+			// A git that was killed may have moved the result and not the fence.
+			if merge, err = r.mergeOf(work, tip); err != nil {
+				return err
+			} else if merge.ID != "" {
+				return r.update(move{r.ref("fence", claim.Key), fence.ID, merge.ID})
+			}
+		}
+		if merge, err = r.write(tree, fmt.Sprintf("Merge %s\n\n%s", subject, claim.trailers(r.team)), tip.ID, work.ID); err != nil {
+			return err
+		}
+		return r.update(move{r.ref("result"), tip.ID, merge.ID}, move{r.ref("fence", claim.Key), fence.ID, merge.ID})
+	})
+	return merge, conflicts, err
+}
+
+// mergeOf returns the merge that brought work into tip, if there is one.
+func (r *Run) mergeOf(work, tip Commit) (Commit, error) {
+	list, err := r.git.run("rev-list", "--first-parent", "--parents", work.Parents[0]+".."+tip.ID)
+	for line := range strings.SplitSeq(list, "\n") {
+		if ids := strings.Fields(line); err == nil && len(ids) == 3 && ids[2] == work.ID {
+			return r.Commit(ids[0])
+		}
+	}
+	return Commit{}, err
+}

@@ -1,0 +1,192 @@
+package workspace
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"crewctl.dev/crewctl/internal/text"
+)
+
+// Saved is what an attempt left.
+type Saved struct {
+	// Ref holds it all, the agent's own commits included. It is empty if the agent wrote nothing.
+	Ref string
+	// Work is the worktree's files as one commit on the attempt's start. It is zero if they equal the start.
+	Work Commit
+}
+
+// HandOver marks the worktree as holding work until the next Save.
+func (w *Worktree) HandOver() { w.unsaved = true }
+
+// Save commits all that is in the worktree and not ignored, and keeps it under a ref of the attempt.
+func (w *Worktree) Save(attempt Attempt, start Commit, message string) (saved Saved, err error) {
+	tree, head, err := w.snapshot(start)
+	if err != nil {
+		return saved, err
+	}
+	kept := Commit{}
+	if tree != start.Tree {
+		if saved.Work, err = w.run.write(tree, message, start.ID); err != nil {
+			return Saved{}, err
+		}
+		kept = saved.Work
+	}
+	// What lands is one commit that has been inspected. An agent's own commits may hold anything, so they are only kept.
+	if head.ID != start.ID && head.ID != "" {
+		parents := slices.DeleteFunc([]string{saved.Work.ID, head.ID}, func(id string) bool { return id == "" })
+		if kept, err = w.run.write(tree, "Keep the commits of "+attempt.Task, parents...); err != nil {
+			return Saved{}, err
+		}
+	}
+	if kept.ID != "" {
+		saved.Ref = w.savedRef(attempt)
+		if err := w.run.set(saved.Ref, kept); err != nil {
+			return Saved{}, err
+		}
+	}
+	w.unsaved = false
+	return saved, nil
+}
+
+func (w *Worktree) savedRef(attempt Attempt) string {
+	return w.run.ref("saved", text.Slug(attempt.Task, 63)+"-"+text.Hash(attempt.Object), strconv.Itoa(int(attempt.Number)))
+}
+
+// Without returns saved work with some paths put back as they were at its start. It is zero if nothing is left.
+func (w *Worktree) Without(attempt Attempt, start, work Commit, paths []string) (Commit, error) {
+	if _, err := w.do("read-tree", work.Tree); err != nil {
+		return Commit{}, err
+	}
+	if err := w.unstage(start, paths); err != nil {
+		return Commit{}, err
+	}
+	tree, err := w.do("write-tree")
+	if err != nil || tree == start.Tree {
+		return Commit{}, err
+	}
+	rest, err := w.run.write(tree, work.Message, start.ID)
+	if err != nil {
+		return Commit{}, err
+	}
+	return rest, w.run.set(w.savedRef(attempt)+"-allowed", rest)
+}
+
+func (w *Worktree) unstage(start Commit, paths []string) error {
+	return persist(func() error {
+		w.dropLocks()
+		_, err := w.git.stream(strings.NewReader(strings.Join(paths, "\x00")), io.Discard,
+			"reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", start.ID)
+		return err
+	})
+}
+
+// saveStray keeps what is in a worktree whose attempt is not known.
+func (w *Worktree) saveStray() error {
+	if !w.unsaved {
+		return nil
+	}
+	start, err := w.head()
+	if err == nil && start.ID == "" {
+		start, err = w.run.Tip()
+	}
+	if err != nil {
+		return err
+	}
+	tree, _, err := w.snapshot(start)
+	if err != nil {
+		return err
+	}
+	// A HEAD that crewctl checked out is the base or a landed merge. Any other holds an agent's commits.
+	base, err := w.run.read(w.run.ref("base"))
+	if err == nil && (tree != start.Tree || start.ID != base.ID && trailer(start, trailerTask) == "") {
+		var stray Commit
+		if stray, err = w.run.write(tree, "Keep what was left in the worktree of "+w.Worker, start.ID); err == nil {
+			err = w.run.set(w.run.ref("saved", "left-behind", text.Hash(start.ID, tree)), stray)
+		}
+	}
+	w.unsaved = err != nil
+	return err
+}
+
+func (w *Worktree) head() (Commit, error) {
+	return w.run.read("worktrees/" + filepath.Base(w.admin) + "/HEAD")
+}
+
+// snapshot returns the tree of the worktree's files, and its HEAD.
+func (w *Worktree) snapshot(start Commit) (tree string, head Commit, err error) {
+	if _, err := os.Stat(w.Dir); errors.Is(err, fs.ErrNotExist) {
+		head, err = w.head()
+		return start.Tree, head, err
+	}
+	if err := w.restoreEntry(start); err != nil {
+		return "", head, err
+	}
+	if err := persist(func() error { return w.stage(start) }); err != nil {
+		return "", head, err
+	}
+	if len(w.SetupPaths) > 0 {
+		if err := w.unstage(start, w.SetupPaths); err != nil {
+			return "", head, err
+		}
+	}
+	if tree, err = w.do("write-tree"); err != nil {
+		return "", head, err
+	}
+	head, err = w.head()
+	return tree, head, err
+}
+
+// restoreEntry makes git's entry for the worktree again, as git worktree prune removes it once the .git file is gone.
+func (w *Worktree) restoreEntry(start Commit) error {
+	if _, err := os.Stat(filepath.Join(w.admin, "HEAD")); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	spare := filepath.Join(w.Dir+".spare", filepath.Base(w.Dir))
+	w.run.worktreesMu.Lock()
+	defer w.run.worktreesMu.Unlock()
+	err := errors.Join(os.RemoveAll(w.admin), os.RemoveAll(spare))
+	if err == nil {
+		_, err = w.run.git.run("worktree", "add", "--quiet", "--detach", "--no-checkout", spare, start.ID)
+	}
+	if err == nil {
+		_, err = w.do("read-tree", start.ID)
+	}
+	return errors.Join(err, os.RemoveAll(filepath.Dir(spare)))
+}
+
+// stage adds everything to the index. git would add a repository inside the worktree as a bare pointer, or refuse it,
+// and its files would be lost; so such a repository is first made a plain folder.
+func (w *Worktree) stage(start Commit) error {
+	w.dropLocks()
+	warnings, err := w.git.stream(nil, io.Discard, "add", "--all")
+	if !strings.Contains(warnings, "embedded git repository") && !strings.Contains(warnings, "does not have a commit checked out") {
+		return err
+	}
+	if _, err := w.git.run("read-tree", start.ID); err != nil {
+		return err
+	}
+	for flattened := true; flattened; {
+		untracked, err := w.git.run("ls-files", "-z", "--others", "--exclude-standard")
+		if err != nil {
+			return err
+		}
+		flattened = false
+		for _, path := range fields(untracked) {
+			if strings.HasSuffix(path, "/") && !slices.Contains(w.SetupPaths, path) {
+				if err := removeAll(filepath.Join(w.Dir, path, ".git")); err != nil {
+					return fmt.Errorf("saving the repository %s inside the worktree: %w", path, err)
+				}
+				flattened = true
+			}
+		}
+	}
+	_, err = w.git.run("add", "--all")
+	return err
+}
