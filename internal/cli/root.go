@@ -58,6 +58,8 @@ func (a *app) commands() []*cobra.Command {
 		a.retryCommand(),
 		a.skipCommand(),
 		a.rerunCommand(),
+		a.serveCommand(),
+		a.runnerCommand(),
 		a.stopCommand(),
 		a.kubeconfigCommand(),
 		a.versionCommand(),

@@ -31,6 +31,9 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if err := c.home.NoteRepository(a.Dir); err != nil {
+				return err
+			}
 			path, err := c.home.Kubeconfig()
 			if err == nil {
 				a.printf("%s", path)

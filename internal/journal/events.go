@@ -45,6 +45,11 @@ func (f Files) Record(team types.NamespacedName, event Event) error {
 	return f.appendTo(layout.Events(f.StateDir, team.Namespace, team.Name), append(line, '\n'))
 }
 
+// Forget removes the events and logs of a team that was deleted. Its handoffs and notes stay.
+func (f Files) Forget(team types.NamespacedName) error {
+	return os.RemoveAll(layout.Logs(f.StateDir, team.Namespace, team.Name))
+}
+
 // ReadEvents returns the events of a team from a byte offset on, and the offset to go on from. A team that has no
 // events yet is no error.
 func ReadEvents(stateDir, namespace, team string, offset int64) ([]Event, int64, error) {

@@ -19,6 +19,7 @@ const (
 	// MaxMessage bounds the message of an attempt.
 	MaxMessage = 12 << 10
 
+	hostsLost     = 8
 	keptAttempts  = 50
 	fullMessages  = 3
 	shortMessage  = 500
@@ -78,19 +79,28 @@ func Settle(task *v1alpha1.Task, team *v1alpha1.TeamStatus) v1alpha1.TaskStatus 
 	return status
 }
 
-// Begin returns the status of a task that is bound to a worker for a new attempt.
+// Begin returns the status of a task that is bound to a worker for a new attempt. The attempt takes up where the last
+// one left off, unless the task has been edited since.
 func Begin(task *v1alpha1.Task, team *v1alpha1.Team, attempt v1alpha1.Attempt) v1alpha1.TaskStatus {
 	status := Settle(task, &team.Status)
 	status.Launches++
 	attempt.Number, attempt.TeamVersion = status.Launches, team.ResourceVersion
 	attempt.Epoch, attempt.Round = team.Status.Epoch, team.Status.Round
+	hash := WorkHash(task.Spec.Work)
+	if last := status.LastAttempt(); last != nil && hash == status.WorkHash {
+		attempt.Work, attempt.Conflicts, attempt.AgentDone = last.Work, last.Conflicts, last.AgentDone
+		// A conversation that failed is not worth going on with.
+		if !Counts(last.Outcome) && last.Provider == attempt.Provider {
+			attempt.Session = last.Session
+		}
+	}
 	status.Attempts = append(slices.Clone(status.Attempts[max(0, len(status.Attempts)-keptAttempts+1):]), attempt)
 	for i := range max(0, len(status.Attempts)-fullMessages) {
 		status.Attempts[i].Message = text.Head(status.Attempts[i].Message, shortMessage)
 	}
 	status.Phase, status.Reason, status.Message = v1alpha1.TaskRunning, "", ""
 	status.RunID, status.Worker = team.Status.RunID, attempt.Worker
-	status.ObservedRetry, status.WorkHash = task.Spec.Retry, WorkHash(task.Spec.Work)
+	status.ObservedRetry, status.WorkHash = task.Spec.Retry, hash
 	return status
 }
 
@@ -155,21 +165,32 @@ func Counts(outcome v1alpha1.Outcome) bool {
 	return true
 }
 
-// Held reports whether a pending task met a fault that only a person can mend, and nobody has acted since.
-func Held(task *v1alpha1.Task, team *v1alpha1.TeamStatus) bool {
-	last := Current(task, team).LastAttempt()
-	return last != nil && last.Epoch == team.Epoch && Phase(task, team) == v1alpha1.TaskPending &&
-		(last.Outcome == v1alpha1.OutcomeProviderUnavailable || last.Outcome == v1alpha1.OutcomeRepositoryUnavailable)
+// Held returns the reason why a pending task waits for a person, who has not acted since; or "".
+func Held(task *v1alpha1.Task, team *v1alpha1.TeamStatus) string {
+	status := Current(task, team)
+	last := status.LastAttempt()
+	if last == nil || last.Epoch != team.Epoch || Phase(task, team) != v1alpha1.TaskPending {
+		return ""
+	}
+	if last.Outcome == v1alpha1.OutcomeProviderUnavailable || last.Outcome == v1alpha1.OutcomeRepositoryUnavailable {
+		return string(last.Outcome)
+	}
+	// A task that takes its host down each time uses up no attempts, so something else has to stop it.
+	if n := len(status.Attempts); n >= hostsLost && !slices.ContainsFunc(status.Attempts[n-hostsLost:], func(a v1alpha1.Attempt) bool {
+		return a.Outcome != v1alpha1.OutcomeHostLost || a.Epoch != team.Epoch
+	}) {
+		return v1alpha1.ReasonWorkersFailing
+	}
+	return ""
 }
 
-// Carried returns the latest attempt that left work for the next one to start from, or nil.
-func Carried(status *v1alpha1.TaskStatus) *v1alpha1.Attempt {
-	for i := len(status.Attempts) - 1; i >= 0; i-- {
-		if status.Attempts[i].Work != "" {
-			return &status.Attempts[i]
-		}
+// Unstarted returns the report of a running attempt that has done nothing yet: it hands on what it was handed.
+func Unstarted(status *v1alpha1.TaskStatus) Report {
+	report := Report{AttemptResult: status.LastAttempt().AttemptResult}
+	if report.AgentDone {
+		report.Summary, report.Answer, report.Commit = status.Summary, status.Answer, status.Commit
 	}
-	return nil
+	return report
 }
 
 // RateLimitDelay is how long to wait after a rate limit that named no time. It doubles with each one in a row.

@@ -20,6 +20,8 @@ type Snapshot struct {
 	Team    *v1alpha1.Team
 	Tasks   []*v1alpha1.Task
 	Workers []*v1alpha1.Worker
+	// Repository is spec.repository, with the home's own as the default.
+	Repository v1alpha1.Repository
 	// Rival is the team named by status.conflict or, before the run starts, a live one with the same goal.
 	Rival *v1alpha1.Team
 	// Unreadable lists the paths of stored objects of this team that are corrupt.
@@ -41,6 +43,12 @@ type Decision struct {
 	Release bool
 	// Wake is when the decision goes stale with no event, or the zero time.
 	Wake time.Time
+}
+
+// DependsOnWorkers reports whether the decision changes Workers, or rests on their having stopped.
+func (d *Decision) DependsOnWorkers(before *v1alpha1.TeamStatus) bool {
+	return len(d.CreateWorkers)+len(d.UpdateWorkers)+len(d.DeleteWorkers) > 0 || d.Release || d.Status.RunID != before.RunID ||
+		d.Status.Phase.AtRest() && d.Status.Phase != before.Phase || before.Phase.AtRest() && !d.Status.Phase.AtRest()
 }
 
 // Update is an object before and after a change.
@@ -100,8 +108,8 @@ func Decide(snapshot Snapshot) Decision {
 	switch {
 	case p.Team.DeletionTimestamp != nil:
 		p.report(p.tearDown())
-	case p.runBegun() && p.spec.Run != p.status.Run && !p.endRun():
-		p.report(running(v1alpha1.ReasonStopping, "stopping the earlier run"))
+	case p.runBegun() && p.spec.Run != p.status.Run:
+		p.report(p.endRun())
 	default:
 		p.status.Run = p.spec.Run
 		p.report(p.settle(p.target()))

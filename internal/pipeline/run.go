@@ -29,6 +29,9 @@ func (p *pass) startRun() (wait state, started bool) {
 	if strings.TrimSpace(p.spec.Goal) == "" && len(p.spec.Tasks) == 0 && len(p.work) == 0 {
 		return noWork(), false
 	}
+	if p.Repository.URL == "" {
+		return paused(v1alpha1.ReasonInvalidSpec, "spec.repository.url: there is no repository to work on; set it and run `crewctl apply -f`"), false
+	}
 	if p.Rival != nil && p.status.Conflict == nil {
 		p.status.Conflict = &v1alpha1.Conflict{Team: p.Rival.Name, Policy: p.spec.ConflictPolicy}
 		if stop, gaveWay := p.conflict(); gaveWay {
@@ -37,27 +40,24 @@ func (p *pass) startRun() (wait state, started bool) {
 	}
 	p.status.Runs++
 	p.status.RunID = text.Hash(string(p.Team.UID), p.spec.Run, strconv.Itoa(int(p.status.Runs)))
-	p.status.Goal, p.status.Repository = p.spec.Goal, p.spec.Repository
+	p.status.Goal, p.status.Repository = p.spec.Goal, p.Repository
 	p.status.Routing = routing.Snapshot(p.spec.Routing)
 	return state{}, true
 }
 
 // endRun stops the workers and, once they have stopped, clears the status for a fresh run.
-func (p *pass) endRun() (ended bool) {
+func (p *pass) endRun() state {
 	p.status.Dispatching = false
 	if !p.stopWorkers(false) {
-		return false
+		return running(v1alpha1.ReasonStopping, "stopping the earlier run")
 	}
 	old := p.status
 	*p.status = v1alpha1.TeamStatus{
 		Runs: old.Runs, LastWorkerIndex: old.LastWorkerIndex, Selector: old.Selector, Conditions: old.Conditions,
 		Epoch: old.Epoch, ObservedGeneration: old.ObservedGeneration, ObservedResume: old.ObservedResume,
 	}
-	if p.Rival != nil && p.Rival.Status.Phase.Ended() {
-		p.Rival = nil
-	}
-	p.index()
-	return true
+	p.work = nil
+	return state{phase: v1alpha1.TeamPending, reason: v1alpha1.ReasonProgressing, message: "starting a fresh run"}
 }
 
 // conflict returns the state of a run that gave way to another team.
@@ -121,6 +121,15 @@ func (p *pass) tidyChildren() {
 			labelled := task.DeepCopy()
 			metav1.SetMetaDataLabel(&labelled.ObjectMeta, v1alpha1.LabelTeam, p.Team.Name)
 			p.UpdateTasks = append(p.UpdateTasks, Update[*v1alpha1.Task]{task, labelled})
+		}
+	}
+	for _, worker := range p.Workers {
+		switch {
+		case worker.DeletionTimestamp != nil:
+		case !p.ours(worker):
+			p.DeleteWorkers = append(p.DeleteWorkers, worker)
+		case worker.Labels[v1alpha1.LabelTeam] != p.Team.Name:
+			p.updateWorker(worker, func(w *v1alpha1.Worker) { metav1.SetMetaDataLabel(&w.ObjectMeta, v1alpha1.LabelTeam, p.Team.Name) })
 		}
 	}
 }

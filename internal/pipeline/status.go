@@ -19,7 +19,7 @@ import (
 func (p *pass) report(s state) {
 	status := p.status
 	status.Phase, status.Reason, status.Message = s.phase, s.reason, s.message
-	if p.Team.DeletionTimestamp == nil {
+	if p.Team.DeletionTimestamp == nil && len(p.Unreadable) == 0 {
 		p.countTasks()
 	}
 	switch active := !s.phase.AtRest() && status.RunID != ""; {
@@ -93,7 +93,7 @@ func (p *pass) unfollowedEdits() (edits []string) {
 		}
 	}
 	note(strings.TrimSpace(p.spec.Goal) != strings.TrimSpace(p.status.Goal), "the goal")
-	note(p.spec.Repository != p.status.Repository, "the repository")
+	note(p.Repository != p.status.Repository, "the repository")
 	note(!equality.Semantic.DeepEqual(routing.Snapshot(p.spec.Routing), p.status.Routing), "the routing")
 	if p.status.Stage == v1alpha1.StageComplete {
 		var ran []string

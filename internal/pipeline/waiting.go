@@ -26,8 +26,8 @@ func (p *pass) budgetSpent() (state, bool) {
 
 func (p *pass) taskHeld() (state, bool) {
 	for _, task := range p.Tasks {
-		if task.InRun(p.status.RunID) && lifecycle.Held(task, p.status) {
-			reason, message := lifecycle.Explain(task.Status.LastAttempt())
+		if reason := lifecycle.Held(task, p.status); reason != "" && task.InRun(p.status.RunID) {
+			_, message := lifecycle.Explain(task.Status.LastAttempt())
 			return paused(reason, "%s; once that is mended, %s goes on", message, p.command("resume")), true
 		}
 	}

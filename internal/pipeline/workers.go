@@ -158,7 +158,7 @@ func (p *pass) stopWorkers(keepWorktrees bool) (stopped bool) {
 		harder := asked != nil && (asked.KeepWorktree && !keepWorktrees || p.spec.Force && !asked.Force && !worker.Stopped())
 		if asked == nil || harder {
 			p.updateWorker(worker, func(w *v1alpha1.Worker) { w.Spec.Shutdown = p.shutdown(worker, keepWorktrees) })
-		} else if worker.Stopped() && worker.Status.Phase == v1alpha1.WorkerStopped {
+		} else if worker.Stopped() && worker.Status.PID == 0 && worker.Status.Phase != v1alpha1.WorkerStarting {
 			continue
 		}
 		stopped = false

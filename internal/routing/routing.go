@@ -149,3 +149,21 @@ func Choices(snapshot *v1alpha1.Routing, work *v1alpha1.Work, stage v1alpha1.Sta
 	}
 	return choices
 }
+
+// Certain returns the calls that a run is sure to make, given the work that is declared for it. Their providers are
+// checked before anything starts; any other is checked when it is first needed.
+func Certain(snapshot *v1alpha1.Routing, declared []*v1alpha1.Work) []Call {
+	calls := []Call{{Role: Verifier, Stage: v1alpha1.StageVerify}}
+	if len(declared) == 0 {
+		calls = append(calls, Call{Role: Explore, Stage: v1alpha1.StagePlan}, Call{Role: Planner, Stage: v1alpha1.StagePlan})
+		declared = []*v1alpha1.Work{{}}
+	}
+	for _, work := range declared {
+		for _, choice := range Choices(snapshot, work, v1alpha1.StageExec) {
+			if !work.Skip && !slices.Contains(calls, choice.Call) {
+				calls = append(calls, choice.Call)
+			}
+		}
+	}
+	return calls
+}

@@ -131,8 +131,8 @@ func claim(e *entry) globs.Set {
 		return nil
 	}
 	files := e.files
-	if carried := lifecycle.Carried(&e.task.Status); carried != nil {
-		for _, path := range carried.Conflicts {
+	if last := e.task.Status.LastAttempt(); last != nil {
+		for _, path := range last.Conflicts {
 			files = append(slices.Clip(files), globs.NewSet(globs.Literal(path))...)
 		}
 	}

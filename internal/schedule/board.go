@@ -258,7 +258,7 @@ func (b *Board) joinQueues(e *entry) {
 	case e.phase == v1alpha1.TaskRunning:
 		b.running[e], e.overlaps = struct{}{}, false
 		return
-	case lifecycle.Held(e.task, &b.run):
+	case lifecycle.Held(e.task, &b.run) != "":
 		b.held[e] = struct{}{}
 	}
 	if e.phase == v1alpha1.TaskPending && e.unmet == 0 {

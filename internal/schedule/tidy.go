@@ -19,9 +19,8 @@ func (b *Board) Release(workers []*v1alpha1.Worker, now time.Time) []Change {
 		if attempt == nil {
 			changes = append(changes, Change{e.task, v1alpha1.TaskStatus{Phase: v1alpha1.TaskPending}})
 		} else if !slices.ContainsFunc(workers, func(w *v1alpha1.Worker) bool { return w.Name == attempt.WorkerObject && !w.Stopped() }) {
-			report := lifecycle.Report{AttemptResult: v1alpha1.AttemptResult{
-				Outcome: v1alpha1.OutcomeInterrupted, Message: attempt.Worker + " stopped",
-			}}
+			report := lifecycle.Unstarted(&e.task.Status)
+			report.Outcome, report.Message = v1alpha1.OutcomeInterrupted, attempt.Worker+" stopped"
 			changes = append(changes, Change{e.task, lifecycle.End(e.task.Status, report, 0, now)})
 		}
 	}

@@ -1,0 +1,90 @@
+package controllers
+
+import (
+	"fmt"
+	"slices"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"crewctl.dev/crewctl/api/v1alpha1"
+	"crewctl.dev/crewctl/internal/journal"
+	"crewctl.dev/crewctl/internal/kube"
+)
+
+// record writes the events of a change. They come from comparing what was stored, so a pass that is repeated, or whose
+// write fails, announces nothing.
+func (s *Set) record(before, after client.Object) {
+	var events []journal.Event
+	var kind string
+	switch after := after.(type) {
+	case *v1alpha1.Team:
+		kind, events = "team", teamEvents(&before.(*v1alpha1.Team).Status, &after.Status)
+		if after.DeletionTimestamp != nil {
+			return
+		}
+	case *v1alpha1.Task:
+		kind, events = "task", taskEvents(&before.(*v1alpha1.Task).Status, &after.Status)
+	case *v1alpha1.Worker:
+		kind, events = "worker", workerEvents(&before.(*v1alpha1.Worker).Status, &after.Status)
+	}
+	for _, event := range events {
+		event.Time, event.Object = s.clock.Now().UTC(), kind+"/"+v1alpha1.ShortName(after)
+		if err := s.options.Journal.Record(kube.TeamOf(after), event); err != nil {
+			s.options.Log.Error(err, "cannot record an event")
+		}
+	}
+}
+
+func event(normal bool, reason, format string, args ...any) journal.Event {
+	if normal {
+		return journal.Event{Type: journal.Normal, Reason: reason, Message: fmt.Sprintf(format, args...)}
+	}
+	return journal.Event{Type: journal.Warning, Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+func teamEvents(before, after *v1alpha1.TeamStatus) (events []journal.Event) {
+	if after.RunID != "" && after.RunID != before.RunID {
+		events = append(events, event(true, "RunStarted", "run %s started", after.RunID))
+	}
+	for _, entry := range after.StageHistory[min(len(before.StageHistory), len(after.StageHistory)):] {
+		events = append(events, event(true, "StageEntered", "entered stage %s", entry.Stage))
+	}
+	if before.Branch != "" && after.Branch != "" && before.Branch != after.Branch {
+		events = append(events, event(false, "BranchRenamed", "%s was checked out or moved, so the result is now on %s", before.Branch, after.Branch))
+	}
+	if after.Reason != before.Reason && after.Reason != v1alpha1.ReasonProgressing && after.Reason != v1alpha1.ReasonStopping {
+		expected := []string{v1alpha1.ReasonStageReached, v1alpha1.ReasonSuspended, v1alpha1.ReasonCancelled, v1alpha1.ReasonNoWork}
+		normal := after.Phase == v1alpha1.TeamComplete || slices.Contains(expected, after.Reason)
+		events = append(events, event(normal, after.Reason, "%s: %s", after.Phase, after.Message))
+	}
+	return events
+}
+
+func taskEvents(before, after *v1alpha1.TaskStatus) []journal.Event {
+	last := after.LastAttempt()
+	switch {
+	case after.Phase == v1alpha1.TaskRunning && last != nil && (before.Phase != after.Phase || before.Launches != after.Launches):
+		return []journal.Event{event(true, "Started", "attempt %d started on %s", last.Number, last.Worker)}
+	case after.Phase == v1alpha1.TaskRunning && after.Reason != "" && after.Reason != before.Reason:
+		return []journal.Event{event(false, after.Reason, "%s", after.Message)}
+	case after.Phase == before.Phase:
+		return nil
+	case after.Phase == v1alpha1.TaskComplete && last != nil:
+		return []journal.Event{event(true, "Completed", "attempt %d completed on %s", last.Number, last.Worker)}
+	case before.Phase == v1alpha1.TaskRunning && last != nil:
+		return []journal.Event{event(last.Outcome == v1alpha1.OutcomeInterrupted, string(last.Outcome), "attempt %d: %s", last.Number, after.Message)}
+	case after.Phase == v1alpha1.TaskSkipped:
+		return []journal.Event{event(true, "Skipped", "a person skipped it")}
+	}
+	return nil
+}
+
+func workerEvents(before, after *v1alpha1.WorkerStatus) []journal.Event {
+	switch {
+	case after.Phase == v1alpha1.WorkerQuarantined && before.Phase != after.Phase:
+		return []journal.Event{event(false, "Quarantined", "%s", after.Message)}
+	case after.Reason != "" && after.Reason != before.Reason:
+		return []journal.Event{event(false, after.Reason, "%s", after.Message)}
+	}
+	return nil
+}

@@ -1,0 +1,75 @@
+package team
+
+import (
+	"context"
+	"errors"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"crewctl.dev/crewctl/api/v1alpha1"
+	"crewctl.dev/crewctl/internal/pipeline"
+)
+
+// apply makes a decision's changes. Workers come first, as their host takes longest to start.
+func (r *Reconciler) apply(ctx context.Context, decision *pipeline.Decision) error {
+	var errs []error
+	// An object that is there already, has gone or has changed brings another pass by itself.
+	keep := func(err error) {
+		if err != nil && !apierrors.IsAlreadyExists(err) && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
+			errs = append(errs, err)
+		}
+	}
+	for _, worker := range decision.CreateWorkers {
+		keep(r.Client.Create(ctx, worker))
+	}
+	for _, update := range decision.UpdateWorkers {
+		keep(r.Client.Patch(ctx, update.To, client.MergeFrom(update.From)))
+	}
+	for _, worker := range decision.DeleteWorkers {
+		keep(r.Client.Delete(ctx, worker, client.Preconditions{UID: &worker.UID}))
+	}
+	// One at a time, so that tasks which are otherwise equal start in the order in which they were listed.
+	for _, task := range decision.CreateTasks {
+		if keep(r.Client.Create(ctx, task)); len(errs) > 0 {
+			break
+		}
+	}
+	// The version checks keep these from a task that has been bound since.
+	for _, update := range decision.UpdateTasks {
+		keep(r.Client.Patch(ctx, update.To, client.MergeFromWithOptions(update.From, client.MergeFromWithOptimisticLock{})))
+	}
+	for _, task := range decision.DeleteTasks {
+		keep(r.Client.Delete(ctx, task, client.Preconditions{UID: &task.UID, ResourceVersion: &task.ResourceVersion}))
+	}
+	return errors.Join(errs...)
+}
+
+// removeOrphans deletes what a Team made if that Team has gone without cleaning up. The runner stops the attempt of a
+// deleted Task and saves its work, and a Worker's own finalizer sees to its worktree.
+func (r *Reconciler) removeOrphans(ctx context.Context, key types.NamespacedName) error {
+	var orphans pipeline.Decision
+	for _, task := range r.View.Tasks(key) {
+		if metav1.GetControllerOfNoCopy(task) != nil && task.Origin() != v1alpha1.OriginObject {
+			orphans.DeleteTasks = append(orphans.DeleteTasks, task)
+		}
+	}
+	for _, worker := range r.View.Workers(key) {
+		if !worker.Declared() && worker.DeletionTimestamp == nil {
+			orphans.DeleteWorkers = append(orphans.DeleteWorkers, worker)
+		}
+	}
+	if len(orphans.DeleteTasks)+len(orphans.DeleteWorkers) == 0 {
+		return nil
+	}
+	// Only the server can say that the Team is gone. Not seen yet, or unreadable, is not gone.
+	if err := r.Client.Get(ctx, key, &v1alpha1.Team{}); !apierrors.IsNotFound(err) {
+		if apierrors.IsInternalError(err) {
+			return nil
+		}
+		return err
+	}
+	return r.apply(ctx, &orphans)
+}

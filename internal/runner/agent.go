@@ -1,0 +1,183 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"crewctl.dev/crewctl/api/v1alpha1"
+	"crewctl.dev/crewctl/internal/answer"
+	"crewctl.dev/crewctl/internal/lifecycle"
+	"crewctl.dev/crewctl/internal/prompt"
+	"crewctl.dev/crewctl/internal/provider"
+	"crewctl.dev/crewctl/internal/routing"
+	"crewctl.dev/crewctl/internal/text"
+	"crewctl.dev/crewctl/internal/workspace"
+)
+
+const (
+	agentOutput = 4 << 10
+	answerShown = 6 << 10
+)
+
+// callAgent runs the agent on the tip of the result, with any earlier work on top, and saves what it leaves.
+func (a *attempt) callAgent(ctx context.Context) error {
+	tip, err := a.git.Tip()
+	if err != nil {
+		return err
+	}
+	tree, err := a.worktree(ctx, tip)
+	if err != nil {
+		return err
+	}
+	call := prompt.Call{Team: a.team, Task: a.task, Role: a.binding.Role, ReadOnly: a.ReadOnly}
+	conflicted, err := a.carry(tip, &call)
+	if err != nil {
+		return err
+	}
+	request, err := a.request(ctx, &call, tip)
+	if err != nil {
+		return err
+	}
+	a.Start, a.Message, a.Report.Commit = tip.ID, a.subject(), tip.ID
+	if err := cmp.Or(context.Cause(ctx), a.journal.note(a.entry)); err != nil {
+		return err
+	}
+
+	tree.HandOver()
+	verdict := a.readResult(ctx, provider.Run(ctx, request), call.Contract)
+	a.Report.AgentDone = verdict == nil && conflicted == ""
+	// From here on the work must be saved, even if the journal cannot say so.
+	_ = a.journal.note(a.entry)
+	left, err := a.save(tree, tip)
+	if err != nil {
+		a.Report.AgentDone = false
+		return fmt.Errorf("cannot save the work, which stays in %s: %w", tree.Dir, err)
+	}
+	if left == conflicted && (verdict != nil || a.Report.Answer.Unchanged == "") {
+		// Nothing was resolved, so the next attempt meets the conflict afresh, also one that has no markers.
+		a.Report.Work = call.CarriedCommit
+		verdict = cmp.Or(verdict, fail(v1alpha1.OutcomeConflictMarkers, "the conflicts in %s were not resolved", text.List(call.Conflicts, 10)))
+	}
+	if a.Report.AgentDone = verdict == nil; verdict == nil {
+		a.Report.Conflicts = nil
+	}
+	_ = a.journal.note(a.entry)
+	return verdict
+}
+
+// carry puts what the last attempt left into the worktree. If that conflicts, it returns the tree with the markers.
+func (a *attempt) carry(tip workspace.Commit, call *prompt.Call) (conflicted string, err error) {
+	if a.Report.Work == "" {
+		return "", nil
+	}
+	work, err := a.git.Commit(a.Report.Work)
+	if err != nil {
+		return "", err
+	}
+	tree, conflicts, err := a.tree.Carry(tip, work)
+	if len(conflicts) > 0 {
+		conflicted, a.Report.Conflicts = tree, first(conflicts)
+	} else if a.task.Status.Attempts[len(a.task.Status.Attempts)-2].Outcome == v1alpha1.OutcomeConflict {
+		a.Report.Conflicts = nil
+	}
+	call.CarriedCommit, call.Conflicts = work.ID, a.Report.Conflicts
+	return conflicted, err
+}
+
+func (a *attempt) request(ctx context.Context, call *prompt.Call, tip workspace.Commit) (request provider.Request, err error) {
+	route := routing.Resolve(a.team.Status.Routing, routing.Call{
+		Role: a.binding.Role, Provider: a.binding.Provider, Tier: a.task.Spec.Tier, Stage: a.task.Stage(),
+	})
+	call.Instructions, call.ResultFile = route.Instructions, provider.ReadsResultFile(route.Provider)
+	call.Contract = answer.For(a.team, a.task, a.binding.Role)
+	if err := a.addContext(call, tip); err != nil {
+		return request, err
+	}
+	system, task, err := prompt.Build(*call)
+	if err != nil {
+		return request, err
+	}
+	timeouts := a.team.Spec.Timeouts
+	request = provider.Request{
+		Route: route, Dir: a.tree.Dir, Scratch: a.scratch(), Mark: a.mark(), Secrets: a.secrets, Log: a.logFile,
+		Env:    append(slices.Clip(a.env), "CREWCTL_ROLE="+a.binding.Role, "CREWCTL_MODEL="+route.Model, "PWD="+a.tree.Dir),
+		System: a.secrets.Mask(system), Prompt: a.secrets.Mask(task),
+		Schema: call.Contract.Schema(), AnswerRequired: call.Contract.Required(), ReadOnly: a.ReadOnly,
+		Checks: slices.Concat(a.team.Spec.Checks, a.task.Spec.Checks), Resume: a.Report.Session,
+		BudgetUSD: lifecycle.RemainingUSD(a.team.Spec.Budget, a.team.Status.Usage),
+		Timeouts: provider.Timeouts{
+			Startup: timeouts.Startup.Or(30 * time.Second), Nudge: timeouts.Nudge.Or(5 * time.Minute),
+			Silence: timeouts.Silence.Or(10 * time.Minute), Attempt: timeouts.Attempt.Or(time.Hour),
+		},
+	}
+	request.OnQuiet = func(quiet bool) {
+		if !quiet {
+			a.notice(ctx, "", "")
+			return
+		}
+		a.notice(ctx, v1alpha1.ReasonQuiet, fmt.Sprintf("no sign of life for %s; it is reassigned after %s, and `crewctl logs %s %s` shows its output",
+			request.Timeouts.Nudge, request.Timeouts.Silence, a.team.Name, a.Git.Task))
+	}
+	return request, os.MkdirAll(request.Scratch, 0o700)
+}
+
+// addContext looks up the other tasks that the agent should know of.
+func (a *attempt) addContext(call *prompt.Call, tip workspace.Commit) (err error) {
+	ofOtherRun := func(task *v1alpha1.Task) bool { return !task.InRun(a.ID.RunID) }
+	for _, blocker := range a.task.Spec.BlockedBy {
+		call.Blockers = append(call.Blockers, a.mirror.Named(a.Team, a.task.KeyOf(blocker))...)
+	}
+	call.Blockers = slices.DeleteFunc(call.Blockers, func(task *v1alpha1.Task) bool {
+		return ofOtherRun(task) || task.Action() != v1alpha1.ActionAgent
+	})
+	if a.task.IsWork() {
+		return nil
+	}
+	call.AllWork = slices.DeleteFunc(a.mirror.Tasks(a.Team), func(task *v1alpha1.Task) bool { return ofOtherRun(task) || !task.IsWork() })
+	slices.SortFunc(call.AllWork, func(x, y *v1alpha1.Task) int { return cmp.Compare(x.Name, y.Name) })
+	if a.task.Stage() == v1alpha1.StageVerify {
+		call.Diff, err = a.git.Stat(a.team.Status.BaseCommit, tip.ID)
+		call.Diff = cmp.Or(call.Diff, "Nothing has changed.")
+	}
+	return err
+}
+
+// readResult puts an agent's result into the report, and returns the failure in it, if any.
+func (a *attempt) readResult(ctx context.Context, result provider.Result, contract answer.Contract) error {
+	a.Report.Usage, a.Report.Session, a.Report.Denied = result.Usage, cmp.Or(result.Session, a.Report.Session), result.Denied
+	switch result.Outcome {
+	case v1alpha1.OutcomeSucceeded:
+	case v1alpha1.OutcomeRateLimited:
+		wait := cmp.Or(result.RetryAfter, lifecycle.RateLimitDelay(&a.task.Status))
+		a.Report.RetryAt = new(metav1.NewMicroTime(time.Now().Add(wait)))
+		return fail(result.Outcome, "%s", result.Message)
+	case v1alpha1.OutcomeInterrupted:
+		return cmp.Or(context.Cause(ctx), fail(result.Outcome, "%s", result.Message))
+	default:
+		return fail(result.Outcome, "%s%s", result.Message, withOutput(a.logFile.Tail(agentOutput)))
+	}
+	raw := a.secrets.Mask(string(result.Answer))
+	summary, given, err := contract.Parse([]byte(raw))
+	if err != nil {
+		if raw != "" {
+			raw = "\n\nThe answer was:\n" + text.Head(raw, answerShown)
+		}
+		return fail(v1alpha1.OutcomeInvalidAnswer, "%s%s", text.Head(err.Error(), agentOutput), raw)
+	}
+	a.Report.Summary, a.Report.Answer = cmp.Or(summary, text.Head(result.Text, answer.MaxSummary)), given
+	return nil
+}
+
+func withOutput(output string) string {
+	if output = strings.TrimSpace(output); output == "" {
+		return ""
+	}
+	return "\n\nIts output ended with:\n" + output
+}

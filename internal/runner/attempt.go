@@ -1,0 +1,195 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"crewctl.dev/crewctl/api/v1alpha1"
+	"crewctl.dev/crewctl/internal/layout"
+	"crewctl.dev/crewctl/internal/lifecycle"
+	"crewctl.dev/crewctl/internal/logfile"
+	"crewctl.dev/crewctl/internal/proc"
+	"crewctl.dev/crewctl/internal/secret"
+	"crewctl.dev/crewctl/internal/text"
+	"crewctl.dev/crewctl/internal/workspace"
+)
+
+// attempt is one try at a task, from its binding to its report.
+type attempt struct {
+	*slot
+	entry
+	team    *v1alpha1.Team
+	task    *v1alpha1.Task
+	binding *v1alpha1.Attempt
+	git     *workspace.Run
+
+	env     []string
+	secrets *secret.Set
+	logFile *logfile.File
+	// output is the log, with secrets masked.
+	output io.WriteCloser
+}
+
+// failure is an attempt ending with an outcome other than success.
+type failure struct {
+	outcome v1alpha1.Outcome
+	message string
+}
+
+func (f *failure) Error() string { return f.message }
+
+func fail(outcome v1alpha1.Outcome, format string, args ...any) error {
+	return &failure{outcome, fmt.Sprintf(format, args...)}
+}
+
+// attempt runs a task's current attempt, and returns its report, which is in the journal by then.
+func (s *slot) attempt(ctx context.Context, team *v1alpha1.Team, task *v1alpha1.Task) lifecycle.Report {
+	a := &attempt{slot: s, team: team, task: task, binding: task.Status.LastAttempt()}
+	a.ID, a.Report = idOf(task), lifecycle.Unstarted(&task.Status)
+	a.Git = workspace.Attempt{Task: v1alpha1.ShortName(task), Key: task.Name, Object: string(task.UID), Number: a.ID.Number}
+	if task.Origin() == v1alpha1.OriginObject {
+		// A person who makes a Task again means it to run again. One that the team makes again must not.
+		a.Git.Key = string(task.UID)
+	}
+	err := a.execute(ctx)
+	a.Report.Outcome, a.Report.Message = classify(ctx, err)
+	a.Report.Message = strings.ToValidUTF8(a.secrets.Mask(a.Report.Message), "?")
+	if a.Report.Outcome != v1alpha1.OutcomeInterrupted && a.Report.Outcome != v1alpha1.OutcomeHostLost &&
+		a.Report.Outcome != v1alpha1.OutcomeRepositoryUnavailable {
+		a.Report.AgentDone = false
+	}
+	if err := a.journal.note(a.entry); err != nil {
+		a.Log.Error(err, "cannot record the attempt")
+	}
+	return a.Report
+}
+
+// classify turns the error of an attempt into its outcome. One that is no failure of the task is the machine's.
+func classify(ctx context.Context, err error) (v1alpha1.Outcome, string) {
+	cause := context.Cause(ctx)
+	if known, ok := errors.AsType[*failure](err); ok {
+		return known.outcome, known.message
+	}
+	switch {
+	case err == nil:
+		return v1alpha1.OutcomeSucceeded, ""
+	case errors.Is(err, workspace.ErrSuperseded):
+		return v1alpha1.OutcomeInterrupted, "interrupted: " + err.Error()
+	case cause == nil || !errors.Is(err, cause):
+		return v1alpha1.OutcomeRepositoryUnavailable, err.Error()
+	case errors.Is(cause, errShutdown), errors.Is(cause, errSuperseded), errors.Is(cause, proc.ErrForce):
+		return v1alpha1.OutcomeInterrupted, "interrupted: " + cause.Error()
+	}
+	return v1alpha1.OutcomeHostLost, "the runner was stopped during the attempt"
+}
+
+func (a *attempt) execute(ctx context.Context) (err error) {
+	if err := cmp.Or(context.Cause(ctx), a.journal.begin(), a.setEnvironment()); err != nil {
+		return err
+	}
+	path := layout.AttemptLog(a.StateDir, a.Team.Namespace, a.Team.Name, a.task.Name, a.ID.Number)
+	_ = os.Remove(path) // An earlier run of the same Task object may have had this number.
+	if a.logFile, err = logfile.Create(path); err != nil {
+		return err
+	}
+	a.output = a.secrets.Writer(a.logFile)
+	defer func() { _, _ = a.output.Close(), a.logFile.Close() }()
+
+	if a.task.Action() == v1alpha1.ActionPrepare {
+		if err := a.checkProviders(); err != nil {
+			return err
+		}
+	}
+	if a.git, err = a.open(a.team.Status.Repository.URL, a.ID.RunID); err != nil {
+		return err
+	}
+	switch a.task.Action() {
+	case v1alpha1.ActionPrepare:
+		return a.prepare()
+	case v1alpha1.ActionChecks:
+		return a.checkResult(ctx)
+	case v1alpha1.ActionFinish:
+		return a.finish()
+	default:
+		return a.work(ctx)
+	}
+}
+
+func (a *attempt) prepare() error {
+	base, err := a.git.Begin(a.team.Status.Repository.Ref)
+	if err != nil {
+		return err
+	}
+	a.Report.Commit = base.ID
+	a.Report.Branch, err = a.git.Publish()
+	return err
+}
+
+func (a *attempt) finish() (err error) {
+	if a.Report.Branch, err = a.git.Publish(); err != nil {
+		return err
+	}
+	tip, err := a.git.Tip()
+	if err != nil {
+		return err
+	}
+	a.Report.Commit = tip.ID
+	if verified := a.task.Annotations[v1alpha1.AnnotationCommit]; verified != "" && verified != tip.ID {
+		return fail(v1alpha1.OutcomeRejected, "more work landed after %.12s was verified", verified)
+	}
+	return nil
+}
+
+// worktree returns the worker's worktree with just this commit in it. A new one gets the team's setup.
+func (a *attempt) worktree(ctx context.Context, at workspace.Commit) (*workspace.Worktree, error) {
+	if tree := a.tree; tree == nil || tree.Run != a.ID.RunID || !tree.Intact() || !slices.Equal(tree.Setup, a.team.Spec.Setup) {
+		if err := a.dropTree(); err != nil {
+			return nil, err
+		}
+		tree, err := a.newWorktree(ctx, "", at)
+		if err != nil {
+			return nil, err
+		}
+		if err := tree.FinishSetup(a.team.Spec.Setup); err != nil {
+			return nil, errors.Join(err, tree.Remove())
+		}
+		if a.tree = tree; len(tree.Setup) == 0 {
+			return tree, nil
+		}
+	}
+	return a.tree, a.tree.Reset(at)
+}
+
+// newWorktree makes a worktree and runs the setup in it.
+func (a *attempt) newWorktree(ctx context.Context, purpose string, at workspace.Commit) (*workspace.Worktree, error) {
+	name := strings.Trim(text.Slug(a.binding.Worker, 40)+"-"+text.Slug(purpose, 20), "-")
+	dir := filepath.Join(a.root, name+"-"+text.Hash(a.root, a.ID.RunID, a.key.Name, purpose))
+	tree, err := a.git.AddWorktree(dir, a.key.Name, at)
+	if err != nil {
+		return nil, err
+	}
+	for _, command := range a.team.Spec.Setup {
+		result, err := a.shell(ctx, dir, command)
+		if err == nil && !result.passed() {
+			err = fail(v1alpha1.OutcomeSetupFailed, "setup %s", result.describe(setupOutput))
+		}
+		if err != nil {
+			return nil, cmp.Or(tree.Remove(), err)
+		}
+	}
+	return tree, nil
+}
+
+// notice shows, or with no reason clears, why a running attempt seems not to move. It is only advice, so it may fail.
+func (a *attempt) notice(ctx context.Context, reason, message string) {
+	_ = a.editAttempt(ctx, a.ID, nil, func(status *v1alpha1.TaskStatus) {
+		status.Reason, status.Message = reason, text.Line(a.secrets.Mask(message), 500)
+	})
+}

@@ -1,0 +1,60 @@
+package runner
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"crewctl.dev/crewctl/api/v1alpha1"
+	"crewctl.dev/crewctl/internal/proc"
+	"crewctl.dev/crewctl/internal/provider"
+	"crewctl.dev/crewctl/internal/routing"
+	"crewctl.dev/crewctl/internal/secret"
+	"crewctl.dev/crewctl/internal/workspace"
+)
+
+// setEnvironment works out the environment of the attempt's agent, setup and checks, and the secrets in it.
+func (a *attempt) setEnvironment() error {
+	a.env = slices.DeleteFunc(workspace.WithoutRepository(a.Env), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return slices.Contains([]string{"CREWCTL_STATE_DIR", "CREWCTL_RESULT", "CREWCTL_ROLE", "CREWCTL_MODEL", "PWD", "OLDPWD"}, name)
+	})
+	var byReference []string
+	for _, variable := range a.team.Spec.Env {
+		value := variable.Value
+		if variable.FromEnv != "" {
+			if value = proc.Getenv(a.Env, variable.FromEnv); value == "" {
+				return fail(v1alpha1.OutcomeProviderUnavailable,
+					"env %s comes from %s, which the command that started the team did not have set", variable.Name, variable.FromEnv)
+			}
+			byReference = append(byReference, variable.Name)
+		}
+		a.env = append(a.env, variable.Name+"="+value)
+	}
+	a.env = append(a.env,
+		"CREWCTL_TEAM="+a.team.Name, "CREWCTL_WORKER="+a.binding.Worker, "CREWCTL_TASK="+a.Git.Task,
+		"CREWCTL_STAGE="+string(a.task.Stage()), "CREWCTL_ATTEMPT="+strconv.Itoa(int(a.ID.Number)))
+	a.secrets = secret.FromEnviron(a.env, byReference...)
+	return nil
+}
+
+func (a *attempt) mark() string {
+	return a.dir.WorkMark() + "/" + a.key.Name + "/" + a.task.Name + "/" + strconv.Itoa(int(a.ID.Number))
+}
+
+// checkProviders refuses a run that is sure to need a provider which cannot start.
+func (a *attempt) checkProviders() error {
+	var declared []*v1alpha1.Work
+	for i := range a.team.Spec.Tasks {
+		declared = append(declared, &a.team.Spec.Tasks[i].Work)
+	}
+	for _, task := range a.mirror.Tasks(a.Team) {
+		if task.Origin() == v1alpha1.OriginObject {
+			declared = append(declared, &task.Spec.Work)
+		}
+	}
+	if err := provider.CheckAhead(a.team.Status.Routing, routing.Certain(a.team.Status.Routing, declared), a.env); err != nil {
+		return fail(v1alpha1.OutcomeProviderUnavailable, "%v", err)
+	}
+	return nil
+}

@@ -1,0 +1,218 @@
+// Package runner does a team's work, as a kubelet would: it watches for Tasks that are bound to its Workers, runs their
+// agents and checks in worktrees, lands the work, and reports. It knows the controllers only through the API.
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"sync/atomic"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"crewctl.dev/crewctl/api/v1alpha1"
+	"crewctl.dev/crewctl/internal/kube"
+	"crewctl.dev/crewctl/internal/proc"
+	"crewctl.dev/crewctl/internal/runnerdir"
+	"crewctl.dev/crewctl/internal/workspace"
+)
+
+// Options says which team a runner hosts, and where.
+type Options struct {
+	Config *rest.Config
+	Team   types.NamespacedName
+	// StateDir holds the runner's records and the attempts' logs.
+	StateDir string
+	// Env is what agents, checks and git start from.
+	Env []string
+	// Revive, if set, is called when the API cannot be reached. It returns nil once it can be again.
+	Revive func(context.Context) error
+	Log    logr.Logger
+}
+
+// Errors with which Revive tells the runner to stop waiting for the API.
+var (
+	// ErrAway lets running attempts finish. Their results stay on disk for the next runner.
+	ErrAway = errors.New("the API server was stopped")
+	// ErrGone stops running attempts at once, with their work saved.
+	ErrGone = errors.New("the state directory is gone")
+)
+
+type runner struct {
+	Options
+	dir    runnerdir.Dir
+	root   string
+	client client.WithWatch
+	mirror *kube.Mirror
+	stop   context.CancelCauseFunc
+	// away is true while the API server is stopped on purpose.
+	away atomic.Bool
+	wake chan struct{}
+
+	mu    sync.Mutex
+	slots map[string]*slot
+	runs  map[runKey]*workspace.Run
+	repos map[string]*workspace.Repository
+	// taskLocks keep a task's new attempt waiting until its superseded one has stopped.
+	taskLocks keyedMutex
+	// baseChecks remembers, by run and command, whether a check fails on the base commit.
+	baseChecks sync.Map
+}
+
+type runKey struct{ repository, id string }
+
+// Run hosts the team's workers until all have stopped. When ctx ends it stops their attempts and saves the work first.
+func Run(ctx context.Context, options Options) error {
+	r := &runner{
+		Options: options, dir: runnerdir.For(options.StateDir, options.Team), wake: make(chan struct{}, 1),
+		slots: map[string]*slot{}, runs: map[runKey]*workspace.Run{}, repos: map[string]*workspace.Repository{},
+	}
+	ctx, r.stop = context.WithCancelCause(ctx)
+	defer r.stop(nil)
+	release, err := r.dir.Take(ctx)
+	if errors.Is(err, runnerdir.ErrTaken) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer release()
+	defer r.closeRepositories()
+	if r.root, err = r.dir.Worktrees(); err != nil {
+		return err
+	}
+	// Whatever an earlier runner left running could still write to a worktree, or be a task's second agent.
+	if _, err := proc.Reap(context.WithoutCancel(ctx), r.dir.WorkMark()); err != nil {
+		return fmt.Errorf("ending what an earlier runner left: %w", err)
+	}
+
+	config := rest.CopyConfig(options.Config)
+	config.Wrap(r.reviving)
+	if r.client, err = kube.NewClient(config); err != nil {
+		return err
+	}
+	r.mirror = kube.NewMirror(r.client, options.Team)
+	watching, stopWatching := context.WithCancel(ctx)
+	wait, err := r.mirror.Start(watching, r.observe)
+	defer wait()
+	defer stopWatching()
+	if err != nil {
+		return nil
+	}
+	r.serve(ctx)
+	_ = os.Remove(r.root) // It stays if worktrees do.
+	return nil
+}
+
+// serve keeps a slot for each Worker, and for each worktree that an earlier runner left.
+func (r *runner) serve(ctx context.Context) {
+	left, err := workspace.Records(r.root)
+	if err != nil {
+		r.Log.Error(err, "a worktree is left alone")
+	}
+	leftBy := map[string][]workspace.Record{}
+	for _, record := range left {
+		leftBy[record.Worker] = append(leftBy[record.Worker], record)
+	}
+	var slots sync.WaitGroup
+	defer slots.Wait()
+	defer r.stop(nil)
+	for ctx.Err() == nil {
+		for _, worker := range r.mirror.Workers(r.Team) {
+			leftBy[worker.Name] = leftBy[worker.Name]
+		}
+		r.mu.Lock()
+		for name, records := range leftBy {
+			if r.slots[name] == nil {
+				s := newSlot(r, name)
+				r.slots[name] = s
+				slots.Go(func() { s.serve(ctx, records) })
+			}
+		}
+		clear(leftBy)
+		needed := false
+		for _, s := range r.slots {
+			needed = needed || s.needed()
+		}
+		r.mu.Unlock()
+		if !needed {
+			return
+		}
+		select {
+		case <-r.wake:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// observe wakes whoever a change concerns.
+func (r *runner) observe(before, after client.Object) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, object := range []client.Object{before, after} {
+		switch object := object.(type) {
+		case *v1alpha1.Team:
+			for _, s := range r.slots {
+				s.poke()
+			}
+			signal(r.wake)
+		case *v1alpha1.Worker:
+			r.slots[object.Name].poke()
+			signal(r.wake)
+		case *v1alpha1.Task:
+			if worker, running := kube.WorkerOf(object); running {
+				r.slots[worker.Name].poke()
+			}
+		}
+	}
+}
+
+func signal(wake chan struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}
+
+// open returns the git side of a run.
+func (r *runner) open(repository, runID string) (*workspace.Run, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	repo := r.repos[repository]
+	if repo == nil {
+		var err error
+		if repo, err = workspace.Open(repository, append(r.Env[:len(r.Env):len(r.Env)], proc.MarkVariable+"="+r.dir.WorkMark()+"/git")); err != nil {
+			return nil, err
+		}
+		r.repos[repository] = repo
+	}
+	key := runKey{repository, runID}
+	if r.runs[key] == nil {
+		r.runs[key] = repo.Run(r.Team.Name, runID)
+	}
+	return r.runs[key], nil
+}
+
+func (r *runner) closeRepositories() {
+	for _, repo := range r.repos {
+		repo.Close()
+	}
+}
+
+// keyedMutex is a mutex for each key that is in use.
+type keyedMutex struct{ held sync.Map }
+
+func (k *keyedMutex) lock(key string) (unlock func()) {
+	released := make(chan struct{})
+	for {
+		other, taken := k.held.LoadOrStore(key, released)
+		if !taken {
+			return func() { k.held.Delete(key); close(released) }
+		}
+		<-other.(chan struct{})
+	}
+}

@@ -1,0 +1,246 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"crewctl.dev/crewctl/api/v1alpha1"
+	"crewctl.dev/crewctl/internal/kube"
+	"crewctl.dev/crewctl/internal/proc"
+	"crewctl.dev/crewctl/internal/provider"
+	"crewctl.dev/crewctl/internal/text"
+	"crewctl.dev/crewctl/internal/workspace"
+)
+
+// Why an attempt is interrupted.
+var (
+	errShutdown   = errors.New("its worker was asked to stop")
+	errSuperseded = errors.New("the task was deleted or taken back")
+)
+
+// slot hosts one Worker: one worktree, and one attempt at a time.
+type slot struct {
+	*runner
+	key     types.NamespacedName
+	poked   chan struct{}
+	journal journal
+	tree    *workspace.Worktree
+	// ended holds the attempts that were reported, but which the mirror may still show as running.
+	ended []attemptID
+	// answered is the request to stop that was last carried out.
+	answered string
+
+	state sync.Mutex
+	// working is true while the slot does something that the runner must not exit in the middle of.
+	working   bool
+	current   attemptID
+	interrupt context.CancelCauseFunc
+}
+
+func newSlot(r *runner, worker string) *slot {
+	return &slot{
+		runner: r, key: types.NamespacedName{Namespace: r.Team.Namespace, Name: worker}, poked: make(chan struct{}, 1),
+		journal: journal{path: r.dir.Journal(worker)}, working: true,
+	}
+}
+
+// needed reports whether the runner has to stay for this slot.
+func (s *slot) needed() bool {
+	s.state.Lock()
+	defer s.state.Unlock()
+	worker := s.mirror.Worker(s.key)
+	if s.working || worker == nil || worker.Stopped() || s.away.Load() {
+		return s.working
+	}
+	return worker.StopRequest() != "" || s.mirror.Team(s.Team) != nil
+}
+
+func (s *slot) setWorking(working bool) {
+	s.state.Lock()
+	s.working = working
+	s.state.Unlock()
+	if !working {
+		signal(s.wake)
+	}
+}
+
+// poke makes the slot look at the mirror again, and interrupts its attempt if that should no longer run.
+func (s *slot) poke() {
+	if s == nil {
+		return
+	}
+	signal(s.poked)
+	s.state.Lock()
+	defer s.state.Unlock()
+	if s.interrupt == nil {
+		return
+	}
+	switch worker := s.mirror.Worker(s.key); {
+	case worker == nil || !slices.ContainsFunc(s.mirror.Bound(s.key), func(task *v1alpha1.Task) bool { return idOf(task) == s.current }):
+		s.interrupt(errSuperseded)
+	case worker.Spec.Shutdown != nil && worker.Spec.Shutdown.Force:
+		s.interrupt(proc.ErrForce)
+	case worker.Spec.Shutdown != nil:
+		s.interrupt(errShutdown)
+	}
+}
+
+func (s *slot) serve(ctx context.Context, left []workspace.Record) {
+	defer func() { _ = s.journal.close() }()
+	s.recover(ctx, left)
+	for ctx.Err() == nil {
+		s.setWorking(true)
+		if s.step(ctx) {
+			continue
+		}
+		s.setWorking(false)
+		select {
+		case <-s.poked:
+		case <-ctx.Done():
+		}
+	}
+	if errors.Is(context.Cause(ctx), ErrGone) {
+		s.retire()
+	}
+}
+
+// step does the next thing that the worker has to do, if there is one.
+func (s *slot) step(ctx context.Context) (acted bool) {
+	worker := s.mirror.Worker(s.key)
+	if worker == nil {
+		s.retire()
+		return false
+	}
+	request := worker.StopRequest()
+	if request != "" && (worker.Stopped() || s.answered == string(worker.UID)+request) {
+		return false
+	}
+	bound := s.mirror.Bound(s.key)
+	s.ended = slices.DeleteFunc(s.ended, func(id attemptID) bool {
+		return !slices.ContainsFunc(bound, func(task *v1alpha1.Task) bool { return idOf(task) == id })
+	})
+	next := slices.IndexFunc(bound, func(task *v1alpha1.Task) bool { return !slices.Contains(s.ended, idOf(task)) })
+	if next >= 0 && worker.Spec.Shutdown == nil {
+		task, team := bound[next], s.mirror.Team(s.Team)
+		if team == nil || kube.Older(team.ResourceVersion, task.Status.LastAttempt().TeamVersion) || team.Status.RunID != task.Status.RunID {
+			return false
+		}
+		s.run(ctx, team, task)
+		return true
+	}
+	if request == "" {
+		return false
+	}
+	if worker.DeletionTimestamp != nil || !worker.Spec.Shutdown.KeepWorktree {
+		s.retire()
+	}
+	s.answered = string(worker.UID) + request
+	s.setWorking(false)
+	_ = s.acknowledge(ctx, worker, request) // It fails only when the runner ends. The next one answers.
+	return true
+}
+
+func (s *slot) run(ctx context.Context, team *v1alpha1.Team, task *v1alpha1.Task) {
+	id := idOf(task)
+	attemptCtx, interrupt := context.WithCancelCause(ctx)
+	defer interrupt(nil)
+	s.state.Lock()
+	s.current, s.interrupt = id, interrupt
+	s.state.Unlock()
+	s.poke()
+
+	unlock := s.taskLocks.lock(task.Name)
+	report := s.attempt(attemptCtx, team, task)
+	unlock()
+
+	s.state.Lock()
+	s.interrupt = nil
+	s.state.Unlock()
+	// The journal has the report now, so the runner may leave it to the next.
+	s.setWorking(false)
+	_ = s.report(ctx, id, task, report)
+	s.ended = append(s.ended, id)
+}
+
+// recover takes over what an earlier runner left: it saves the work of the attempt that was in flight, and reports it.
+func (s *slot) recover(ctx context.Context, left []workspace.Record) {
+	for _, record := range left {
+		run, err := s.open(record.Repository, record.Run)
+		if _, gone := os.Stat(record.Repository); errors.Is(gone, fs.ErrNotExist) && !record.Ready {
+			err = record.Discard()
+		} else if err == nil && record.Ready && s.tree == nil {
+			s.tree = run.Reopen(record)
+		} else if err == nil {
+			err = run.Reopen(record).Remove()
+		}
+		if err != nil {
+			s.Log.Error(err, "a worktree is left alone", "path", record.Dir)
+		}
+	}
+	last, found := s.journal.last()
+	if !found {
+		return
+	}
+	if last.Report.Outcome == "" {
+		last.Report.Outcome, last.Report.Message = v1alpha1.OutcomeHostLost, "the runner died during the attempt"
+		if last.Start != "" {
+			if err := s.saveLeftWork(&last); err != nil {
+				last.Report.AgentDone = false
+				last.Report.Outcome, last.Report.Message = v1alpha1.OutcomeRepositoryUnavailable, "cannot save the work: "+err.Error()
+			}
+		}
+		if err := s.journal.note(last); err != nil {
+			s.Log.Error(err, "cannot record the attempt")
+		}
+	}
+	s.setWorking(false)
+	_ = s.report(ctx, last.ID, nil, last.Report)
+	s.ended = append(s.ended, last.ID)
+}
+
+func (s *slot) saveLeftWork(last *entry) error {
+	if s.tree == nil {
+		return errors.New("its worktree cannot be opened")
+	}
+	run, err := s.open(s.tree.Repository, s.tree.Run)
+	if err != nil {
+		return err
+	}
+	start, err := run.Commit(last.Start)
+	if err != nil {
+		return err
+	}
+	provider.Tidy(s.tree.Dir)
+	_, err = last.save(s.tree, start)
+	return err
+}
+
+// retire removes the worker's worktree and files. A worktree whose work cannot be saved stays.
+func (s *slot) retire() {
+	if err := s.dropTree(); err != nil {
+		s.Log.Error(err, "a worktree is left alone")
+	} else if err := errors.Join(s.journal.remove(), os.RemoveAll(s.scratch())); err != nil {
+		s.Log.Error(err, "cannot remove a worker's files")
+	}
+}
+
+func (s *slot) dropTree() error {
+	if s.tree != nil {
+		if err := s.tree.Remove(); err != nil {
+			return fmt.Errorf("%s: %w", s.tree.Dir, err)
+		}
+		s.tree = nil
+	}
+	return nil
+}
+
+// scratch is the worker's folder for an agent's result and settings.
+func (s *slot) scratch() string { return filepath.Join(s.root, "scratch-"+text.Hash(s.key.Name)) }

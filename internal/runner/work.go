@@ -1,0 +1,199 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"crewctl.dev/crewctl/api/v1alpha1"
+	"crewctl.dev/crewctl/internal/globs"
+	"crewctl.dev/crewctl/internal/routing"
+	"crewctl.dev/crewctl/internal/text"
+	"crewctl.dev/crewctl/internal/workspace"
+)
+
+const listedPaths = 100
+
+// work takes an agent's task from the tip of the result to landed work.
+func (a *attempt) work(ctx context.Context) error {
+	a.ReadOnly = a.task.Spec.ReadOnly || routing.Reviews(a.binding.Role)
+	var claim workspace.Claim
+	if !a.ReadOnly {
+		var err error
+		if claim, err = a.git.Claim(a.Git); err != nil {
+			return err
+		}
+	}
+	if claim.Landed.ID != "" {
+		return a.adopt(ctx, claim.Landed)
+	}
+	// An agent that had finished when its attempt was cut short is not paid for twice.
+	called := !a.Report.AgentDone
+	if called {
+		if err := a.callAgent(ctx); err != nil {
+			return err
+		}
+	}
+	if a.Report.Work == "" {
+		return a.endWithoutChange(ctx)
+	}
+	work, err := a.git.Commit(a.Report.Work)
+	if err == nil && !called {
+		_, err = a.worktree(ctx, work)
+	}
+	if err != nil {
+		return err
+	}
+	if err := a.inspect(work); err != nil {
+		return err
+	}
+	if err := a.checkTask(ctx); err != nil {
+		return err
+	}
+	return a.land(ctx, claim, work)
+}
+
+// adopt completes a task whose work landed before that could be reported.
+func (a *attempt) adopt(ctx context.Context, merge workspace.Commit) error {
+	work, err := a.git.Commit(merge.Parents[1])
+	if err != nil {
+		return err
+	}
+	change, err := a.git.Inspect(work, nil)
+	if err != nil {
+		return err
+	}
+	_, summary, _ := strings.Cut(work.Message, "\n\n")
+	a.Report.Commit, a.Report.Changed, a.Report.Summary = merge.ID, first(change.Paths), strings.TrimSpace(summary)
+	return a.publish(ctx)
+}
+
+func (a *attempt) endWithoutChange(ctx context.Context) error {
+	if !a.ReadOnly && a.Report.Answer.Unchanged == "" {
+		return fail(v1alpha1.OutcomeNoChange, "the agent changed nothing, and did not say in `unchanged` why%s", a.deniedNote())
+	}
+	if len(a.task.Spec.Checks) == 0 {
+		return nil
+	}
+	start, err := a.git.Commit(a.Report.Commit)
+	if err == nil {
+		_, err = a.worktree(ctx, start)
+	}
+	if err != nil {
+		return err
+	}
+	return a.checkTask(ctx)
+}
+
+func (a *attempt) deniedNote() string {
+	if len(a.Report.Denied) == 0 {
+		return ""
+	}
+	return "; it was not allowed to run " + text.List(a.Report.Denied, 3)
+}
+
+// inspect refuses work that must never land. What it refuses is kept in the saved ref, and left out of the next attempt.
+func (a *attempt) inspect(work workspace.Commit) error {
+	change, err := a.git.Inspect(work, a.secrets)
+	if err != nil {
+		return err
+	}
+	protect := cmp.Or(a.mirror.Team(a.Team), a.team).Spec.Protect
+	protected := slices.DeleteFunc(slices.Clone(change.Paths), func(path string) bool { return !globs.Match(protect, path) })
+	if refused := slices.Concat(protected, change.Leaking); len(refused) > 0 {
+		start, err := a.git.Commit(work.Parents[0])
+		if err != nil {
+			return err
+		}
+		allowed, err := a.tree.Without(a.Git, start, work, refused)
+		if err != nil {
+			return err
+		}
+		a.Report.Work = allowed.ID
+	}
+	switch {
+	case len(change.Leaking) > 0:
+		return fail(v1alpha1.OutcomeSecretFound, "the value of %s must not enter the repository, so the changes to %s were dropped",
+			change.Secret, text.List(change.Leaking, 10))
+	case len(protected) > 0:
+		return fail(v1alpha1.OutcomeProtectedPath, "the changes to %s were dropped, as no task may change a protected path", text.List(protected, 10))
+	case len(change.Marked) > 0:
+		a.Report.Conflicts = first(change.Marked)
+		return fail(v1alpha1.OutcomeConflictMarkers, "conflict markers are left in %s; resolve each conflict and remove them", text.List(change.Marked, 10))
+	}
+	a.Report.Changed = first(change.Paths)
+	return nil
+}
+
+func first(paths []string) []string { return paths[:min(len(paths), listedPaths)] }
+
+func (a *attempt) land(ctx context.Context, claim workspace.Claim, work workspace.Commit) error {
+	if cause := context.Cause(ctx); errors.Is(cause, errSuperseded) {
+		return cause
+	}
+	var merge workspace.Commit
+	var conflicts []string
+	err := a.retryLanding(ctx, func() (err error) {
+		merge, conflicts, err = a.git.Land(claim, work, a.subject(), a.tree)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if len(conflicts) > 0 {
+		a.Report.Conflicts, a.Report.Changed = first(conflicts), nil
+		return fail(v1alpha1.OutcomeConflict, "the work conflicts with what has landed since, in %s", text.List(conflicts, 10))
+	}
+	a.Report.Commit = merge.ID
+	return a.publish(ctx)
+}
+
+func (a *attempt) publish(ctx context.Context) error {
+	return a.retryLanding(ctx, func() (err error) {
+		a.Report.Branch, err = a.git.Publish()
+		return err
+	})
+}
+
+// retryLanding repeats a step of landing, with no new agent call, for as long as git refuses it. The task says why.
+func (a *attempt) retryLanding(ctx context.Context, step func() error) (superseded error) {
+	shown := false
+	err := a.insist(ctx, "landing "+a.task.Name, func(ctx context.Context) error {
+		err := step()
+		if errors.Is(err, workspace.ErrSuperseded) {
+			superseded = err
+			return nil
+		}
+		if err != nil && !shown {
+			shown = true
+			a.notice(ctx, v1alpha1.ReasonLandingDelayed, fmt.Sprintf("its work is saved, and lands by itself once this is mended: %v", err))
+		}
+		return err
+	})
+	if err != nil {
+		return context.Cause(ctx)
+	}
+	return superseded
+}
+
+// subject is the first line of the task's commits.
+func (a *attempt) subject() string {
+	title := text.FirstLine(a.secrets.Mask(cmp.Or(a.task.Spec.Subject, a.task.Spec.Description)), 72)
+	return strings.TrimSuffix(a.Git.Task+": "+title, ": ")
+}
+
+// save keeps what is in the worktree under the attempt's ref, and returns the tree that it holds.
+func (e *entry) save(tree *workspace.Worktree, start workspace.Commit) (string, error) {
+	saved, err := tree.Save(e.Git, start, e.Message+"\n\n"+e.Report.Summary)
+	if err != nil {
+		return "", err
+	}
+	e.Start, e.Report.SavedRef = "", saved.Ref
+	if !e.ReadOnly {
+		e.Report.Work = saved.Work.ID
+	}
+	return cmp.Or(saved.Work.Tree, start.Tree), nil
+}
