@@ -3,22 +3,14 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
-	"path/filepath"
-	"regexp"
-	"slices"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"crewctl.dev/crewctl/api/v1alpha1"
 	"crewctl.dev/crewctl/internal/manifest"
 )
 
@@ -92,174 +84,6 @@ func (a *app) readManifests(command *cobra.Command, paths []string) ([]*manifest
 	case <-command.Context().Done():
 		return nil, command.Context().Err()
 	}
-}
-
-// change is input that has passed every check, and is ready to be written.
-type change struct {
-	// objects has the Tasks and Workers first. A Team that came first could finish before its tasks arrived.
-	objects []*manifest.Object
-	stored  manifest.Stored
-	// c is nil while there is no state directory.
-	c *connection
-	// starting lists the repositories from which a run is about to start.
-	starting []string
-}
-
-func (c *change) storedTeam(key client.ObjectKey) *v1alpha1.Team {
-	team, _ := c.stored[manifest.Key{Kind: "Team", Namespace: key.Namespace, Name: key.Name}].(*v1alpha1.Team)
-	return team
-}
-
-func isTeam(object *manifest.Object) bool { return kindOf(object.Typed) == kindTeam }
-
-func isChild(object *manifest.Object) bool { return !isTeam(object) }
-
-func teamKey(object client.Object) client.ObjectKey {
-	return client.ObjectKey{Namespace: object.GetNamespace(), Name: manifest.TeamOf(object)}
-}
-
-var remoteURL = regexp.MustCompile(`^([a-z+]+://|[^/\\]+@[^/\\]+:)`)
-
-// prepare checks objects against each other, the store and their repositories, and fills them in. It creates nothing.
-func (a *app) prepare(ctx context.Context, objects []*manifest.Object) (*change, error) {
-	for _, object := range keep(objects, isTeam) {
-		if url := object.Typed.(*v1alpha1.Team).Spec.Repository.URL; url != "" && !filepath.IsAbs(url) && !remoteURL.MatchString(url) {
-			object.SetRepositoryURL(filepath.Join(a.Dir, url))
-		}
-	}
-	change := &change{objects: slices.Concat(keep(objects, isChild), keep(objects, isTeam))}
-	h, err := a.home()
-	if err != nil {
-		return nil, err
-	}
-	if h.Exists() {
-		if err := manifest.Precheck(objects); err != nil {
-			return nil, err
-		}
-		if change.c, err = a.connect(ctx); err != nil {
-			return nil, err
-		}
-		if change.stored, err = change.c.storedFor(ctx, objects); err != nil {
-			return nil, err
-		}
-	}
-	notes, err := manifest.Check(objects, change.stored)
-	if err != nil {
-		return nil, err
-	}
-	for _, object := range change.objects {
-		if isChild(object) {
-			object.SetLabel(v1alpha1.LabelTeam, object.TeamName())
-		} else if err := a.fillTeam(ctx, change, object); err != nil {
-			return nil, err
-		}
-		if err := change.refuseGitOps(ctx, object); err != nil {
-			return nil, err
-		}
-	}
-	for _, note := range notes {
-		a.notef("note: %s", note)
-	}
-	return change, nil
-}
-
-// storedFor reads what objects may replace or refer to. That leaves out the many tasks that teams made from their specs.
-func (c *connection) storedFor(ctx context.Context, objects []*manifest.Object) (manifest.Stored, error) {
-	stored := manifest.Stored{}
-	add := func(k kind, namespace string, f filter) error {
-		found, err := c.find(ctx, namespace, target{kind: k}, f)
-		for _, object := range found {
-			stored[manifest.KeyOf(object)] = object
-		}
-		return err
-	}
-	namespaces, teams := map[string]bool{}, map[client.ObjectKey]bool{}
-	for _, object := range objects {
-		key := teamKey(object.Typed)
-		namespaces[key.Namespace], teams[key] = true, teams[key] || isChild(object)
-	}
-	for key, hasChildren := range teams {
-		team := &v1alpha1.Team{}
-		if err := c.Get(ctx, key, team); err == nil {
-			stored[manifest.KeyOf(team)] = team
-		} else if !apierrors.IsNotFound(err) {
-			return nil, err
-		}
-		if team.DeletionTimestamp != nil {
-			return nil, usagef("team %s is being deleted; wait for that with: %s", team.Name, commandFor("wait", team, "--for=delete"))
-		}
-		if hasChildren && team.Status.Planned {
-			planned := labels.Set{v1alpha1.LabelOrigin: string(v1alpha1.OriginPlan)}
-			if err := add(kindTask, key.Namespace, filter{team: key.Name, selector: planned.String()}); err != nil {
-				return nil, err
-			}
-		}
-	}
-	for namespace := range namespaces {
-		if err := add(kindTask, namespace, filter{selector: "!" + v1alpha1.LabelOrigin}); err != nil {
-			return nil, err
-		}
-		if slices.ContainsFunc(objects, func(object *manifest.Object) bool { return kindOf(object.Typed) == kindWorker }) {
-			if err := add(kindWorker, namespace, filter{}); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return stored, nil
-}
-
-// fillTeam states a Team's scope and repository. Left out of an apply, those of an existing Team would be removed.
-func (a *app) fillTeam(ctx context.Context, change *change, object *manifest.Object) error {
-	team := object.Typed.(*v1alpha1.Team)
-	stored := change.storedTeam(teamKey(team))
-	scope, url := a.scope(), a.Dir
-	if stored != nil {
-		scope, url = stored.Labels[v1alpha1.LabelScope], stored.Spec.Repository.URL
-	}
-	if scope = cmp.Or(team.Labels[v1alpha1.LabelScope], scope); scope != "" {
-		object.SetLabel(v1alpha1.LabelScope, scope)
-	}
-	if url = cmp.Or(team.Spec.Repository.URL, url); url == "" {
-		return nil
-	}
-	object.SetRepositoryURL(url)
-	// A run that has begun holds its commit, and does not need the ref any more.
-	if stored != nil && stored.Status.BaseCommit != "" && stored.Spec.Repository == team.Spec.Repository &&
-		(team.Spec.Run == "" || team.Spec.Run == stored.Spec.Run) {
-		return nil
-	}
-	root, err := a.repositoryRoot(ctx, url)
-	if err != nil {
-		return manifest.Problems{object.Problemf("spec.repository.url", "%v", err)}
-	}
-	object.SetRepositoryURL(filepath.Clean(root))
-	if err := a.checkRef(ctx, team.Spec.Repository); err != nil {
-		return manifest.Problems{object.Problemf("spec.repository.ref", "%v", err)}
-	}
-	if !slices.Contains(change.starting, root) {
-		change.starting = append(change.starting, root)
-	}
-	return nil
-}
-
-// refuseGitOps refuses to take a field from a tool that would take it back.
-func (c *change) refuseGitOps(ctx context.Context, object *manifest.Object) error {
-	stored := c.stored[manifest.KeyOf(object.Typed)]
-	if stored == nil || !slices.ContainsFunc(stored.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return isGitOps(entry.Manager) }) {
-		return nil
-	}
-	_, err := c.c.serverSideApply(ctx, object, client.DryRunAll)
-	conflict, refused := errors.AsType[*apierrors.StatusError](err)
-	if !refused || !apierrors.IsConflict(err) || conflict.ErrStatus.Details == nil {
-		return err
-	}
-	for _, cause := range conflict.ErrStatus.Details.Causes {
-		var manager string
-		if _, err := fmt.Sscanf(cause.Message, "conflict with %q", &manager); err == nil && isGitOps(manager) {
-			return manifest.Problems{object.Problemf(cause.Field[1:], "%s manages this field and would undo the edit; commit it instead", manager)}
-		}
-	}
-	return nil
 }
 
 func (c *connection) serverSideApply(ctx context.Context, object *manifest.Object, option client.PatchOption) (client.Object, error) {

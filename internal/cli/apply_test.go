@@ -35,6 +35,8 @@ func TestApply(t *testing.T) {
 	w.expect("the status counts after a task's edit", w.team("demo").Current(), false)
 	w.stdin = document("Task", "fine", "team: demo") + document("Task", "schema", "team: demo, blockedBy: [docs]")
 	w.record(exitUsage, "apply", "-f", "-")
+	w.stdin = document("Task", "fine", "team: demo") + document("Task", "stray", "team: demo")
+	w.record(exitUsage, "apply", "-f", "-")
 	w.stdin = document("Team", "demo", "tasks: [{name: other, blockedBy: [api]}]") + document("Team", "near", "repository: {url: ./repo}")
 	w.record(exitOK, "apply", "-f", "-")
 	w.expect("a relative repository", w.team("near").Spec.Repository.URL, repository)
@@ -159,6 +161,7 @@ func TestTheServerComesAndGoes(t *testing.T) {
 	w.record(exitOK, "get", "teams", "-o", "name")
 	w.record(exitOK, "status")
 	w.record(exitFailed, "run", "Two")
+	w.record(exitFailed, "resume", "two")
 	w.record(exitOK, "kubeconfig")
 	w.checkTranscript()
 }

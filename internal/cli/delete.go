@@ -88,18 +88,15 @@ func (d *deleter) deleteFiles(ctx context.Context, command *cobra.Command, args 
 	} else if err != nil {
 		return err
 	}
-	objects := make([]client.Object, len(given))
-	err = inParallel(ctx, len(given), func(ctx context.Context, i int) error {
-		object := kindOf(given[i].Typed).newObject()
-		err := c.Get(ctx, client.ObjectKeyFromObject(given[i].Typed), object)
-		// Another team's task may have the name by now.
-		if err == nil && manifest.TeamOf(object) == given[i].TeamName() {
-			objects[i] = object
-		}
-		return client.IgnoreNotFound(err)
-	})
+	objects, err := c.getAll(ctx, given)
 	if err != nil {
 		return err
+	}
+	for i, object := range objects {
+		// Another team's task may have the name by now.
+		if object != nil && manifest.TeamOf(object) != given[i].TeamName() {
+			objects[i] = nil
+		}
 	}
 	if err := d.delete(ctx, c, keep(objects, func(object client.Object) bool { return object != nil })); err != nil {
 		return err

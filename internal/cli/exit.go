@@ -68,7 +68,7 @@ func (a *app) report(ctx context.Context, err error) int {
 		a.notef("error: %s: %s: %s", refusal.ErrStatus.Details.Name, cause.Field, invalidValue.ReplaceAllString(cause.Message, ""))
 		return exitUsage
 	}
-	a.notef("error: %v", err)
+	a.notef("error: %s", strings.Replace(err.Error(), "Internal error occurred: ", "", 1))
 	return exitFailed
 }
 

@@ -198,5 +198,15 @@ func TestVerbs(t *testing.T) {
 	w.report("demo", suspended)
 	j.record(exitOK)
 	w.record(exitOK, "approve", "demo")
+
+	w.run(exitOK, "resume", "demo", "--budget", "1,1h")
+	w.record(exitOK, "resume", "demo", "--budget", "50")
+	w.expect("the budget", w.team("demo").Spec.Budget, v1alpha1.Budget{USD: new(50.0), Duration: "1h"})
+	exhausted := v1alpha1.TeamStatus{Phase: v1alpha1.TeamFailed, Reason: v1alpha1.ReasonFixLoopsExhausted, FixLoops: 3}
+	w.report("demo", exhausted)
+	w.record(exitOK, "retry", "demo")
+	w.expect("maxFixLoops", *w.team("demo").Spec.MaxFixLoops, int32(4))
+	w.report("demo", exhausted)
+	w.record(exitOK, "cancel", "demo", "--wait=false")
 	w.checkTranscript()
 }

@@ -13,7 +13,8 @@ func (a *app) retryCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "retry TEAM [TASK...]",
 		Short: "Give failed tasks new attempts",
-		Long:  "Give failed tasks new attempts, which reopens a failed team. With no task named, all that hold the team up are retried.",
+		Long: "Give failed tasks new attempts, which reopens a failed team. With no task named, all that hold the team up are\n" +
+			"retried, and a team that ran out of fix loops gets one more.",
 		Args:  needsArgs("name the team whose tasks to retry"),
 		RunE: func(command *cobra.Command, args []string) error {
 			return a.editTasks(command.Context(), args, "retried", func(team *v1alpha1.Team, task *v1alpha1.Task) (fields, error) {
@@ -54,6 +55,13 @@ func (a *app) editTasks(ctx context.Context, args []string, done string, decide 
 	}
 	if err != nil {
 		return err
+	}
+	if len(args) == 1 && team.Status.Reason == v1alpha1.ReasonFixLoopsExhausted {
+		loops := team.Status.FixLoops + 1
+		if allowed := team.Spec.MaxFixLoops; allowed != nil {
+			loops = max(loops, *allowed)
+		}
+		return a.move(ctx, c, team, edit{spec: fields{"maxFixLoops": loops}}, "gets another fix loop")
 	}
 	all, err := c.tasksOf(ctx, team)
 	if err != nil {

@@ -63,11 +63,20 @@ func (a *app) scaleCommand() *cobra.Command {
 }
 
 func (a *app) resumeCommand() *cobra.Command {
-	return &cobra.Command{
+	var amount string
+	command := &cobra.Command{
 		Use:   "resume TEAM",
 		Short: "Let a suspended or paused team go on",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
+			spec := fields{}
+			if amount != "" {
+				budget, err := parseBudget(amount)
+				if err != nil {
+					return err
+				}
+				spec["budget"] = budget
+			}
 			c, team, err := a.openTeam(command.Context(), args[0])
 			if err == nil {
 				err = refuseCancelled(team)
@@ -78,9 +87,11 @@ func (a *app) resumeCommand() *cobra.Command {
 			if !live(team) && team.Spec.State == v1alpha1.StateRunning {
 				return usagef("team %s has ended, so there is nothing to resume: %s", team.Name, clause(describePhase(team), team.Status.Message))
 			}
-			return a.move(command.Context(), c, team, resumption(fields{}), "resumed")
+			return a.move(command.Context(), c, team, resumption(spec), "resumed")
 		},
 	}
+	command.Flags().StringVar(&amount, "budget", "", "a new total for the run: dollars, a duration or tokens, such as 50 or 50,8h")
+	return command
 }
 
 func (a *app) approveCommand() *cobra.Command {
@@ -220,7 +231,8 @@ func (s *stopper) stop(ctx context.Context, c *connection, teams []*v1alpha1.Tea
 	return withTimeout(ctx, s.timeout, func(ctx context.Context) error {
 		var stopping []*v1alpha1.Team
 		for _, team := range teams {
-			if !live(team) {
+			// A failed team can be reopened, so there is still something to cancel.
+			if !live(team) && (s.state != v1alpha1.StateCancelled || team.Status.Phase != v1alpha1.TeamFailed) {
 				s.printf("%s has already ended: %s", title(team), describePhase(team))
 				continue
 			}

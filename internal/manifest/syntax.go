@@ -85,6 +85,8 @@ func (s *source) findBangs() {
 var (
 	yamlError     = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
 	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced$`)
+	// strayNBSP matches the no-break spaces of text from a web page, in an indent or after a key.
+	strayNBSP = regexp.MustCompile(`(?m)^[ -]*(\w+:)?\x{a0}`)
 	// unreadable matches the characters that YAML forbids.
 	unreadable = regexp.MustCompile(`[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\x{fffe}\x{ffff}]`)
 )
@@ -105,7 +107,12 @@ func (s *source) syntaxProblem(err error) *Problem {
 	if line == 0 {
 		line = 1 + bytes.Count(s.text[:offset], []byte("\n"))
 	}
-	switch {
+	switch at := strayNBSP.FindIndex(s.text); {
+	case at != nil:
+		line = 1 + bytes.Count(s.text[:at[0]], []byte("\n"))
+		message += "; this line has a no-break space where a plain one belongs"
+	case bytes.HasPrefix(s.text, []byte("```")):
+		message += "; remove the ``` lines around the manifest"
 	case strings.Contains(message, "mapping values are not allowed"):
 		message += `; check the indentation, and put text that holds ": " in quotes`
 	case strings.Contains(message, "cannot start any token"):

@@ -59,7 +59,7 @@ func resolve(node *yaml.Node) *yaml.Node {
 func isNull(node *yaml.Node) bool { return resolve(node).ShortTag() == "!!null" }
 
 func describe(node *yaml.Node) string {
-	switch value := text.Line(node.Value, 60); {
+	switch value := text.Head(node.Value, 60); {
 	case node.Kind == yaml.MappingNode:
 		return "a mapping"
 	case node.Kind == yaml.SequenceNode:
@@ -213,6 +213,8 @@ func typeAdvice(node *yaml.Node, want string) string {
 		return fmt.Sprintf("; write %q", text.Line(node.Value, 60))
 	case want == "array":
 		return "; write it in [brackets]"
+	case want != "object" && node.Style != 0 && scalar(&yaml.Node{Kind: yaml.ScalarNode, Value: node.Value}, want) != nil:
+		return "; remove the quotes"
 	}
 	return ""
 }

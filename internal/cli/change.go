@@ -1,0 +1,202 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"crewctl.dev/crewctl/api/v1alpha1"
+	"crewctl.dev/crewctl/internal/manifest"
+)
+
+// change is input that has passed every check, and is ready to be written.
+type change struct {
+	// objects has the Tasks and Workers first. A Team that came first could finish before its tasks arrived.
+	objects []*manifest.Object
+	stored  manifest.Stored
+	// c is nil while there is no state directory.
+	c *connection
+	// starting lists the repositories from which a run is about to start.
+	starting []string
+}
+
+func (c *change) storedTeam(key client.ObjectKey) *v1alpha1.Team {
+	team, _ := c.stored[manifest.Key{Kind: "Team", Namespace: key.Namespace, Name: key.Name}].(*v1alpha1.Team)
+	return team
+}
+
+func isTeam(object *manifest.Object) bool { return kindOf(object.Typed) == kindTeam }
+
+func isChild(object *manifest.Object) bool { return !isTeam(object) }
+
+func teamKey(object client.Object) client.ObjectKey {
+	return client.ObjectKey{Namespace: object.GetNamespace(), Name: manifest.TeamOf(object)}
+}
+
+var remoteURL = regexp.MustCompile(`^([a-z+]+://|[^/\\]+@[^/\\]+:)`)
+
+// prepare checks objects against each other, the store and their repositories, and fills them in. It creates nothing.
+func (a *app) prepare(ctx context.Context, objects []*manifest.Object) (*change, error) {
+	for _, object := range keep(objects, isTeam) {
+		if url := object.Typed.(*v1alpha1.Team).Spec.Repository.URL; url != "" && !filepath.IsAbs(url) && !remoteURL.MatchString(url) {
+			object.SetRepositoryURL(filepath.Join(a.Dir, url))
+		}
+	}
+	change := &change{objects: slices.Concat(keep(objects, isChild), keep(objects, isTeam))}
+	h, err := a.home()
+	if err != nil {
+		return nil, err
+	}
+	if h.Exists() {
+		if err := manifest.Precheck(objects); err != nil {
+			return nil, err
+		}
+		if change.c, err = a.connect(ctx); err != nil {
+			return nil, err
+		}
+		if change.stored, err = change.c.storedFor(ctx, objects); err != nil {
+			return nil, err
+		}
+	}
+	notes, err := manifest.Check(objects, change.stored)
+	if err != nil {
+		return nil, err
+	}
+	for _, object := range change.objects {
+		if isChild(object) {
+			object.SetLabel(v1alpha1.LabelTeam, object.TeamName())
+		} else if err := a.fillTeam(ctx, change, object); err != nil {
+			return nil, err
+		}
+		if err := change.refuseGitOps(ctx, object); err != nil {
+			return nil, err
+		}
+	}
+	for _, note := range notes {
+		a.notef("note: %s", note)
+	}
+	return change, nil
+}
+
+// storedFor reads what objects may replace or refer to.
+func (c *connection) storedFor(ctx context.Context, objects []*manifest.Object) (manifest.Stored, error) {
+	stored := manifest.Stored{}
+	read := map[client.ObjectKey]bool{}
+	for _, object := range objects {
+		if key := teamKey(object.Typed); !read[key] {
+			read[key] = true
+			if err := c.readTeamInto(ctx, stored, key); err != nil {
+				return nil, err
+			}
+		}
+	}
+	// A name that is new to its team may be another team's.
+	others, err := c.getAll(ctx, keep(objects, func(object *manifest.Object) bool {
+		return isChild(object) && stored[manifest.KeyOf(object.Typed)] == nil
+	}))
+	for _, object := range others {
+		if object != nil {
+			stored[manifest.KeyOf(object)] = object
+		}
+	}
+	return stored, err
+}
+
+// readTeamInto reads a Team and its children, but for the tasks that its spec stands for or that nothing can name.
+func (c *connection) readTeamInto(ctx context.Context, stored manifest.Stored, key client.ObjectKey) error {
+	team := &v1alpha1.Team{}
+	if err := c.Get(ctx, key, team); err == nil {
+		stored[manifest.KeyOf(team)] = team
+	} else if !apierrors.IsNotFound(err) {
+		return err
+	}
+	if team.DeletionTimestamp != nil {
+		return usagef("team %s is being deleted; wait for that with: %s", team.Name, commandFor("wait", team, "--for=delete"))
+	}
+	selector := fmt.Sprintf("%s notin (%s,%s)", v1alpha1.LabelOrigin, v1alpha1.OriginInline, v1alpha1.OriginPipeline)
+	for _, k := range []kind{kindTask, kindWorker} {
+		children, err := c.find(ctx, key.Namespace, target{kind: k}, filter{team: key.Name, selector: selector})
+		if err != nil {
+			return err
+		}
+		for _, child := range children {
+			stored[manifest.KeyOf(child)] = child
+		}
+	}
+	return nil
+}
+
+// getAll returns the stored form of each object, or nil where there is none.
+func (c *connection) getAll(ctx context.Context, objects []*manifest.Object) ([]client.Object, error) {
+	found := make([]client.Object, len(objects))
+	return found, inParallel(ctx, len(objects), func(ctx context.Context, i int) error {
+		object := kindOf(objects[i].Typed).newObject()
+		err := c.Get(ctx, client.ObjectKeyFromObject(objects[i].Typed), object)
+		if err == nil {
+			found[i] = object
+		}
+		return client.IgnoreNotFound(err)
+	})
+}
+
+// fillTeam states a Team's scope and repository. Left out of an apply, those of an existing Team would be removed.
+func (a *app) fillTeam(ctx context.Context, change *change, object *manifest.Object) error {
+	team := object.Typed.(*v1alpha1.Team)
+	stored := change.storedTeam(teamKey(team))
+	scope, url := a.scope(), a.Dir
+	if stored != nil {
+		scope, url = stored.Labels[v1alpha1.LabelScope], stored.Spec.Repository.URL
+	}
+	if scope = cmp.Or(team.Labels[v1alpha1.LabelScope], scope); scope != "" {
+		object.SetLabel(v1alpha1.LabelScope, scope)
+	}
+	if url = cmp.Or(team.Spec.Repository.URL, url); url == "" {
+		return nil
+	}
+	object.SetRepositoryURL(url)
+	// A run that has begun holds its commit, and does not need the ref any more.
+	if stored != nil && stored.Status.BaseCommit != "" && stored.Spec.Repository == team.Spec.Repository &&
+		(team.Spec.Run == "" || team.Spec.Run == stored.Spec.Run) {
+		return nil
+	}
+	root, err := a.repositoryRoot(ctx, url)
+	if err != nil {
+		return manifest.Problems{object.Problemf("spec.repository.url", "%v", err)}
+	}
+	object.SetRepositoryURL(filepath.Clean(root))
+	if err := a.checkRef(ctx, team.Spec.Repository); err != nil {
+		return manifest.Problems{object.Problemf("spec.repository.ref", "%v", err)}
+	}
+	if !slices.Contains(change.starting, root) {
+		change.starting = append(change.starting, root)
+	}
+	return nil
+}
+
+// refuseGitOps refuses to take a field from a tool that would take it back.
+func (c *change) refuseGitOps(ctx context.Context, object *manifest.Object) error {
+	stored := c.stored[manifest.KeyOf(object.Typed)]
+	if stored == nil || !slices.ContainsFunc(stored.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return isGitOps(entry.Manager) }) {
+		return nil
+	}
+	_, err := c.c.serverSideApply(ctx, object, client.DryRunAll)
+	conflict, refused := errors.AsType[*apierrors.StatusError](err)
+	if !refused || !apierrors.IsConflict(err) || conflict.ErrStatus.Details == nil {
+		return err
+	}
+	for _, cause := range conflict.ErrStatus.Details.Causes {
+		var manager string
+		if _, err := fmt.Sscanf(cause.Message, "conflict with %q", &manager); err == nil && isGitOps(manager) {
+			return manifest.Problems{object.Problemf(cause.Field[1:], "%s manages this field and would undo the edit; commit it instead", manager)}
+		}
+	}
+	return nil
+}
