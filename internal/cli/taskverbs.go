@@ -15,7 +15,7 @@ func (a *app) retryCommand() *cobra.Command {
 		Short: "Give failed tasks new attempts",
 		Long: "Give failed tasks new attempts, which reopens a failed team. With no task named, all that hold the team up are\n" +
 			"retried, and a team that ran out of fix loops gets one more.",
-		Args:  needsArgs("name the team whose tasks to retry"),
+		Args: needsArgs("name the team whose tasks to retry"),
 		RunE: func(command *cobra.Command, args []string) error {
 			return a.editTasks(command.Context(), args, "retried", func(team *v1alpha1.Team, task *v1alpha1.Task) (fields, error) {
 				if phase := lifecycle.Phase(task, &team.Status); phase != v1alpha1.TaskFailed {
