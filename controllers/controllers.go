@@ -36,6 +36,8 @@ type Journal interface {
 
 // Options is what differs between one home and another.
 type Options struct {
+	// Namespace is the one namespace to work in, or "" for all.
+	Namespace string
 	Host    Host
 	Journal Journal
 	Corrupt []team.Corrupt
@@ -84,7 +86,7 @@ func Start(ctx context.Context, config *rest.Config, options Options) (set *Set,
 	if err != nil {
 		return nil, nil, err
 	}
-	mirror := kube.NewMirror(c, types.NamespacedName{})
+	mirror := kube.NewMirror(c, types.NamespacedName{Namespace: options.Namespace})
 	set = NewSet(c, mirror, clock.RealClock{}, options)
 	var all []controller.Controller
 	for _, part := range []struct {

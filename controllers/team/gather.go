@@ -1,6 +1,7 @@
 package team
 
 import (
+	"context"
 	"slices"
 	"strings"
 
@@ -31,6 +32,23 @@ func (r *Reconciler) rival(team *v1alpha1.Team, repository string) *v1alpha1.Tea
 		}
 	}
 	return nil
+}
+
+// missesTaskEdits reports whether the View lacks a Task edit that came before an edit of a team at rest. Whoever edits
+// both, as retry does, takes the next status for the answer to both. The missing edit brings another pass.
+func (r *Reconciler) missesTaskEdits(ctx context.Context, team *v1alpha1.Team) (bool, error) {
+	if team.Current() || team.Status.RunID == "" || team.Status.Dispatching {
+		return false, nil
+	}
+	var stored v1alpha1.TaskList
+	if err := r.Client.List(ctx, &stored, client.InNamespace(team.Namespace), client.MatchingFields{v1alpha1.FieldTeam: team.Name}); err != nil {
+		return false, err
+	}
+	seen := map[types.UID]int64{}
+	for _, task := range r.View.Tasks(client.ObjectKeyFromObject(team)) {
+		seen[task.UID] = task.Generation
+	}
+	return slices.ContainsFunc(stored.Items, func(task v1alpha1.Task) bool { return seen[task.UID] < task.Generation }), nil
 }
 
 // corruptChildren returns the paths of the unreadable objects that are, or may be, this team's.

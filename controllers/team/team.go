@@ -71,6 +71,9 @@ func (r *Reconciler) reconcile(ctx context.Context, key types.NamespacedName) (r
 		}
 		r.written.Store(key, team)
 	}
+	if behind, err := r.missesTaskEdits(ctx, team); behind || err != nil {
+		return result, err
+	}
 	if team.Status.RunID == "" {
 		r.starting.Lock()
 	}

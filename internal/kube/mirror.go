@@ -64,7 +64,7 @@ func WorkerOf(task *v1alpha1.Task) (key types.NamespacedName, running bool) {
 	return types.NamespacedName{Namespace: task.Namespace, Name: last.WorkerObject}, true
 }
 
-// NewMirror returns a mirror of one team or, given the zero key, of all.
+// NewMirror returns a mirror of one team or, given a key with no name, of all teams in its namespace or in all.
 func NewMirror(c client.WithWatch, only types.NamespacedName) *Mirror {
 	informer := func(kind client.Object, list client.ObjectList, teamField string, indexers cache.Indexers) cache.SharedIndexInformer {
 		scope := func(options *metav1.ListOptions) *client.ListOptions {

@@ -110,7 +110,8 @@ func (p *pass) problems() string {
 	return text.Head(validate.Team(p.spec, others).String(), 4000)
 }
 
-// tidyChildren removes what earlier runs, rounds and Teams of this name left, and labels a person's objects.
+// tidyChildren removes what earlier runs, rounds and Teams of this name left, labels a person's objects, and
+// quarantines workers.
 func (p *pass) tidyChildren() {
 	for _, task := range p.Tasks {
 		switch {
@@ -128,6 +129,8 @@ func (p *pass) tidyChildren() {
 		case worker.DeletionTimestamp != nil:
 		case !p.ours(worker):
 			p.DeleteWorkers = append(p.DeleteWorkers, worker)
+		case p.tally.Unfit(worker.Name) && !worker.Quarantined():
+			p.quarantine(worker)
 		case worker.Labels[v1alpha1.LabelTeam] != p.Team.Name:
 			p.updateWorker(worker, func(w *v1alpha1.Worker) { metav1.SetMetaDataLabel(&w.ObjectMeta, v1alpha1.LabelTeam, p.Team.Name) })
 		}

@@ -36,11 +36,7 @@ func (p *pass) updateWorker(worker *v1alpha1.Worker, change func(*v1alpha1.Worke
 func (p *pass) staff() (desired int) {
 	var serving []*v1alpha1.Worker
 	for _, worker := range p.Workers {
-		switch {
-		case !p.ours(worker) || !worker.InService():
-		case p.tally.Unfit(worker.Name):
-			p.quarantine(worker)
-		default:
+		if p.ours(worker) && worker.InService() && !p.tally.Unfit(worker.Name) {
 			serving = append(serving, worker)
 		}
 	}

@@ -66,8 +66,7 @@ func (a *attempt) adopt(ctx context.Context, merge workspace.Commit) error {
 	if err != nil {
 		return err
 	}
-	_, summary, _ := strings.Cut(work.Message, "\n\n")
-	a.Report.Commit, a.Report.Changed, a.Report.Summary = merge.ID, first(change.Paths), strings.TrimSpace(summary)
+	a.Report.Commit, a.Report.Changed, a.Report.Summary = merge.ID, first(change.Paths), work.Body()
 	return a.publish(ctx)
 }
 

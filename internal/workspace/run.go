@@ -99,6 +99,12 @@ func trailer(commit Commit, key string) string {
 	return ""
 }
 
+// Body returns what stands between the subject and the trailers of a commit that crewctl wrote.
+func (c Commit) Body() string {
+	_, body, _ := strings.Cut(c.Message[:max(0, strings.LastIndex(c.Message, "\n\n"))], "\n\n")
+	return body
+}
+
 // Claim is an attempt's right to land.
 type Claim struct {
 	Attempt

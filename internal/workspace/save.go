@@ -33,7 +33,8 @@ func (w *Worktree) Save(attempt Attempt, start Commit, message string) (saved Sa
 	}
 	kept := Commit{}
 	if tree != start.Tree {
-		if saved.Work, err = w.run.write(tree, message, start.ID); err != nil {
+		// Ending on a trailer of ours keeps the end of an agent's summary from being read as one.
+		if saved.Work, err = w.run.write(tree, fmt.Sprintf("%s\n\n%s: %s", strings.TrimSpace(message), trailerTeam, w.Team), start.ID); err != nil {
 			return Saved{}, err
 		}
 		kept = saved.Work

@@ -71,6 +71,8 @@ func New(t testing.TB, files map[string]string) *World {
 		Namespace: "default",
 	}
 	w.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + w.Home, "GIT_CONFIG_NOSYSTEM=1", "CONTROL=" + w.Control}
+	// A binary built with the race detector reports from the server and the runners too, whose output nobody reads.
+	w.Env = append(w.Env, "GORACE=atexit_sleep_ms=0 log_path="+filepath.Join(root, "race"))
 	for _, dir := range []string{w.Repo, w.Home, w.Control} {
 		Must(t, os.Mkdir(dir, 0o700))
 	}
@@ -101,6 +103,10 @@ func (w *World) close() {
 		w.Crewctl("stop")
 	}
 	w.Await("the world's processes to end", func() bool { return len(w.Processes()) == 0 })
+	races, _ := filepath.Glob(filepath.Join(w.Root, "race.*"))
+	for _, path := range races {
+		w.T.Error(w.Read(path))
+	}
 }
 
 // Must fails the test on an error.
