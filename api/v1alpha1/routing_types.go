@@ -1,14 +1,29 @@
 package v1alpha1
 
 // Provider is a kind of agent program.
-// +kubebuilder:validation:Enum=claude;command
+// +kubebuilder:validation:Enum=claude;codex;gemini;antigravity;grok;cursor;command
 type Provider string
 
 // The providers.
 const (
-	ProviderClaude  Provider = "claude"
-	ProviderCommand Provider = "command"
+	ProviderClaude      Provider = "claude"
+	ProviderCodex       Provider = "codex"
+	ProviderGemini      Provider = "gemini"
+	ProviderAntigravity Provider = "antigravity"
+	ProviderGrok        Provider = "grok"
+	ProviderCursor      Provider = "cursor"
+	ProviderCommand     Provider = "command"
 )
+
+// Providers lists every provider.
+func Providers() []Provider {
+	return []Provider{ProviderClaude, ProviderCodex, ProviderGemini, ProviderAntigravity, ProviderGrok, ProviderCursor, ProviderCommand}
+}
+
+// MayReportCost is false for a provider that never says what a call cost in dollars.
+func (p Provider) MayReportCost() bool {
+	return p == ProviderClaude || p == ProviderGrok || p == ProviderCommand
+}
 
 // Tier is a class of model.
 // +kubebuilder:validation:Enum=HIGH;MEDIUM;LOW

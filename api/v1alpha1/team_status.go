@@ -78,7 +78,10 @@ type TeamStatus struct {
 	// Round counts the times that verify began.
 	// +optional
 	Round int32 `json:"round,omitempty"`
-	// FixLoops counts the times that verify sent the work back.
+	// Iteration counts the times that the whole pipeline began, from 1. Only ralph begins it again.
+	// +optional
+	Iteration int32 `json:"iteration,omitempty"`
+	// FixLoops counts the times that verify sent the work back in this iteration.
 	// +optional
 	FixLoops int32 `json:"fixLoops"`
 	// Dispatching is true while tasks may start.

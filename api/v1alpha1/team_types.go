@@ -105,6 +105,10 @@ type TeamSpec struct {
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=1000
 	MaxPlannedTasks int32 `json:"maxPlannedTasks,omitempty"`
+	// Ralph, when present, has the architect approve the verified result, and starts a new iteration from the work so
+	// far when the fix loops run out or a task fails.
+	// +optional
+	Ralph *Ralph `json:"ralph,omitempty"`
 	// Budget pauses the team once it is spent.
 	// +optional
 	Budget Budget `json:"budget,omitzero"`
@@ -141,6 +145,16 @@ type NamedTask struct {
 	Name string `json:"name"`
 
 	Work `json:",inline"`
+}
+
+// Ralph bounds a team that persists.
+type Ralph struct {
+	// MaxIterations is how many times the whole pipeline may run.
+	// +optional
+	// +kubebuilder:default=10
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=100
+	MaxIterations int32 `json:"maxIterations,omitempty"`
 }
 
 // Budget bounds what a run may spend.

@@ -113,6 +113,11 @@ spec:
                 description: Provider overrides the role's provider.
                 enum:
                 - claude
+                - codex
+                - gemini
+                - antigravity
+                - grok
+                - cursor
                 - command
                 type: string
               readOnly:
@@ -273,6 +278,11 @@ spec:
                           description: Provider overrides the role's provider.
                           enum:
                           - claude
+                          - codex
+                          - gemini
+                          - antigravity
+                          - grok
+                          - cursor
                           - command
                           type: string
                         readOnly:
@@ -361,6 +371,11 @@ spec:
                       description: Provider is the provider that it ran on.
                       enum:
                       - claude
+                      - codex
+                      - gemini
+                      - antigravity
+                      - grok
+                      - cursor
                       - command
                       type: string
                     retryAt:

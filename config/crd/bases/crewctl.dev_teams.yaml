@@ -124,6 +124,11 @@ spec:
                     description: Provider is the agent program. The default is claude.
                     enum:
                     - claude
+                    - codex
+                    - gemini
+                    - antigravity
+                    - grok
+                    - cursor
                     - command
                     type: string
                 type: object
@@ -224,6 +229,11 @@ spec:
                       description: Provider overrides the role's provider.
                       enum:
                       - claude
+                      - codex
+                      - gemini
+                      - antigravity
+                      - grok
+                      - cursor
                       - command
                       type: string
                     role:
@@ -280,6 +290,20 @@ spec:
                 maxItems: 200
                 type: array
                 x-kubernetes-list-type: atomic
+              ralph:
+                description: |-
+                  Ralph, when present, has the architect approve the verified result, and starts a new iteration from the work so
+                  far when the fix loops run out or a task fails.
+                properties:
+                  maxIterations:
+                    default: 10
+                    description: MaxIterations is how many times the whole pipeline
+                      may run.
+                    format: int32
+                    maximum: 100
+                    minimum: 1
+                    type: integer
+                type: object
               repository:
                 description: Repository is the repository and commit to start from.
                 properties:
@@ -346,6 +370,11 @@ spec:
                       description: Provider is the agent program. The default is claude.
                       enum:
                       - claude
+                      - codex
+                      - gemini
+                      - antigravity
+                      - grok
+                      - cursor
                       - command
                       type: string
                   type: object
@@ -439,6 +468,11 @@ spec:
                       description: Provider overrides the role's provider.
                       enum:
                       - claude
+                      - codex
+                      - gemini
+                      - antigravity
+                      - grok
+                      - cursor
                       - command
                       type: string
                     readOnly:
@@ -683,7 +717,8 @@ spec:
                 format: int64
                 type: integer
               fixLoops:
-                description: FixLoops counts the times that verify sent the work back.
+                description: FixLoops counts the times that verify sent the work back
+                  in this iteration.
                 format: int32
                 type: integer
               goal:
@@ -706,6 +741,11 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              iteration:
+                description: Iteration counts the times that the whole pipeline began,
+                  from 1. Only ralph begins it again.
+                format: int32
+                type: integer
               lastWorkerIndex:
                 description: LastWorkerIndex is the highest N of any worker-N so far.
                 format: int32
@@ -817,6 +857,11 @@ spec:
                           claude.
                         enum:
                         - claude
+                        - codex
+                        - gemini
+                        - antigravity
+                        - grok
+                        - cursor
                         - command
                         type: string
                     type: object
@@ -846,6 +891,11 @@ spec:
                           description: Provider overrides the role's provider.
                           enum:
                           - claude
+                          - codex
+                          - gemini
+                          - antigravity
+                          - grok
+                          - cursor
                           - command
                           type: string
                         role:
@@ -909,6 +959,11 @@ spec:
                             is claude.
                           enum:
                           - claude
+                          - codex
+                          - gemini
+                          - antigravity
+                          - grok
+                          - cursor
                           - command
                           type: string
                       type: object
