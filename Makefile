@@ -1,0 +1,88 @@
+# Every target but test-race shares one build configuration, so the dependencies compile once.
+export CGO_ENABLED := 0
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+
+GO ?= go
+# Flags for go test, such as TESTFLAGS='-v -run Suspend'.
+TESTFLAGS ?=
+# How many times each benchmark runs.
+BENCHTIME ?= 5x
+
+TAGS := agents,cluster,soak
+BINARY := bin/crewctl
+# Go's cache of results cannot see a change in the binary or in a tool, hence -count=1. Vetting is the vet target's job.
+GOTEST = CREWCTL_TEST_BINARY="$(CURDIR)/$(BINARY)" $(GO) test -count=1 -vet=off -timeout=20m
+CONTROLLER_GEN = $(GO) tool controller-gen object crd:allowDangerousTypes=true paths=./api/...
+
+# The packages that have a file behind a build tag.
+tagged = $(sort $(dir $(shell grep -rlE '^//go:build.*$(1)' --include='*.go' ./*/)))
+# Stops unless these programs are on PATH.
+need = @for tool in $(1); do command -v $$tool >/dev/null || { echo "$@ needs $$tool: $(2)" >&2; exit 1; }; done
+
+.DEFAULT_GOAL := build
+.PHONY: build install demo test test-agents test-cluster test-race soak soak-mutants bench lint vet generate check-generated tools help
+
+build: ## Build bin/crewctl
+	$(GO) build -o $(BINARY) ./cmd/crewctl
+
+install: ## Install crewctl into Go's bin folder
+	$(GO) install ./cmd/crewctl
+
+demo: build ## Run the whole pipeline on a sample repository, with no model
+	sh examples/demo/run.sh "$(CURDIR)/$(BINARY)"
+
+test: build ## Run the tests that need only Go and git
+	$(GOTEST) $(TESTFLAGS) ./...
+
+test-agents: build ## Test with the real claude CLI and a scripted model (after make tools)
+	$(call need,claude,run make tools)
+ifeq ($(shell uname),Linux)
+	$(call need,bwrap socat,install the packages bubblewrap and socat)
+endif
+	$(GOTEST) -tags agents $(TESTFLAGS) $(call tagged,agents)
+
+test-cluster: build ## Test with the real kubectl, kube-apiserver and etcd (after make tools)
+	$(call need,kubectl kube-apiserver etcd,run make tools)
+	$(GOTEST) -tags cluster $(TESTFLAGS) $(call tagged,cluster)
+
+test-race: export CGO_ENABLED := 1
+test-race: BINARY := bin/race/crewctl
+test-race: ## Run the tests, and the binary that they start, under the race detector (needs a C compiler)
+	$(GO) build -race -o $(BINARY) ./cmd/crewctl
+	sh hack/fail-on-race.sh env $(GOTEST) -race $(TESTFLAGS) ./...
+
+soak: build ## Run real processes under random kills, scaling and suspension
+	$(GOTEST) -tags soak -timeout=0 -v $(TESTFLAGS) ./test/soak
+
+soak-mutants: ## Break the fence and the saving of work in turn, and see the soak catch each
+	hack/soak-mutants.sh
+
+bench: build ## Time crewctl beside a plain git loop, and its recovery from kills
+	$(GOTEST) -run '^$$' -bench . -benchtime $(BENCHTIME) $(TESTFLAGS) ./test/bench
+	$(GOTEST) -tags soak -run '^$$' -bench . -benchtime $(BENCHTIME) $(TESTFLAGS) ./test/soak
+
+# A tag also takes files away, so lint and vet each run with all tags and with none.
+lint: ## Run golangci-lint on all code (after make tools)
+	$(call need,golangci-lint,run make tools)
+	golangci-lint run --build-tags $(TAGS) ./... && golangci-lint run ./...
+
+vet: ## Run go vet on all code
+	$(GO) vet -tags $(TAGS) ./...
+	$(GO) vet ./...
+
+generate: ## Write the deep-copy code and the CRDs from api/
+	$(CONTROLLER_GEN) output:crd:dir=config/crd/bases
+
+check-generated: ## Check that the generated files are current and go.mod is tidy; changes nothing
+	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && \
+	$(CONTROLLER_GEN) output:crd:dir="$$fresh/crd" output:object:dir="$$fresh" && \
+	diff -ru config/crd/bases "$$fresh/crd" && \
+	diff -u api/v1alpha1/zz_generated.deepcopy.go "$$fresh/zz_generated.deepcopy.go" || \
+	{ echo "the generated files are not current: run make generate" >&2; exit 1; }
+	@$(GO) mod tidy -diff || { echo "go.mod or go.sum is not tidy: run go mod tidy" >&2; exit 1; }
+
+tools: ## Install the pinned test and lint tools into .tools/ (needs npm and micromamba)
+	sh hack/install-tools.sh .tools
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
