@@ -6,11 +6,9 @@ package provider
 
 import (
 	"context"
-	"fmt"
 
 	"crewctl.dev/crewctl/api/v1alpha1"
 	"crewctl.dev/crewctl/internal/provider/claude"
-	"crewctl.dev/crewctl/internal/provider/command"
 	"crewctl.dev/crewctl/internal/provider/driver"
 )
 
@@ -21,17 +19,30 @@ type (
 	Timeouts = driver.Timeouts
 	// Result is how a call ended.
 	Result = driver.Result
+	// Cause is a kind of failure.
+	Cause = driver.Cause
+	// Report is what Inspect found.
+	Report = driver.Report
 )
 
-func adapterFor(provider v1alpha1.Provider) (driver.Adapter, error) {
-	switch provider {
-	case v1alpha1.ProviderClaude:
-		return claude.Adapter{}, nil
-	case v1alpha1.ProviderCommand:
-		return command.Adapter{}, nil
-	default:
-		return nil, fmt.Errorf("unknown provider %q", provider)
+// The kinds of failure.
+const (
+	CauseLogin           = driver.CauseLogin
+	CauseRateLimit       = driver.CauseRateLimit
+	CauseUsageLimit      = driver.CauseUsageLimit
+	CauseContextOverflow = driver.CauseContextOverflow
+	CauseOutage          = driver.CauseOutage
+	CauseTask            = driver.CauseTask
+)
+
+// Inspect finds a route's program, asks for its version and tries its sandbox. It calls no model, and gives each
+// of the two at most 20 seconds. A relative program is relative to the current directory.
+func Inspect(ctx context.Context, route v1alpha1.RoleRoute, env []string) Report {
+	adapter, err := adapterFor(route.Provider)
+	if err != nil {
+		return Report{Err: err}
 	}
+	return driver.Inspect(ctx, adapter, route, env)
 }
 
 // Run makes the call. When it returns, every process that the agent started is gone.

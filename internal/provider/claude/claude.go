@@ -40,7 +40,7 @@ func (Adapter) Prepare(ctx context.Context, request driver.Request) (driver.Laun
 	policy := policyFor(ctx, request)
 	settingsFile := filepath.Join(request.Scratch, "claude-settings.json")
 	systemFile := filepath.Join(request.Scratch, "claude-system.md")
-	system := request.System + policy.explain() + request.Secrets.Mask(instructions(request.Dir))
+	system := request.System + policy.explain() + instructions(request)
 	handshake, err := initialize(request.Schema)
 	err = errors.Join(err,
 		os.WriteFile(settingsFile, []byte(jsonLine(policy.settings(request.Env))), 0o600),

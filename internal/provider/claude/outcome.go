@@ -13,27 +13,29 @@ import (
 
 const (
 	// Left alone, Claude Code retries for three minutes. One retry lets it refresh a login, and two ride out
-	// a brief rate limit.
-	loginRetries, rateLimitRetries = 1, 2
+	// a brief rate limit or outage.
+	loginRetries, briefRetries = 1, 2
 	// longDelay is more than Claude Code's own back-off over those retries, so the server asked for it.
 	longDelay = 5 * time.Second
 
-	statusOverloaded = 529
-	loginAdvice      = "Run claude auth login, or correct ANTHROPIC_API_KEY."
+	name        = "claude"
+	loginAdvice = "Run claude auth login, or correct ANTHROPIC_API_KEY."
 )
-
-func outcome(outcome v1alpha1.Outcome, format string, args ...any) driver.Result {
-	return driver.Result{Outcome: outcome, Message: strings.TrimSpace(fmt.Sprintf(format, args...))}
-}
 
 // judgeRetry returns a result if further retries are not worth waiting for.
 func judgeRetry(e *event) *driver.Result {
 	delay := time.Duration(e.RetryDelayMS) * time.Millisecond
+	cause, detail := driver.CauseOfStatus(e.ErrorStatus), fmt.Sprint("HTTP ", e.ErrorStatus)
+	if e.ErrorStatus == 0 {
+		cause, detail = driver.CauseOutage, "no connection"
+	}
 	switch {
-	case e.Error == "authentication_failed" && e.Attempt > loginRetries:
-		return new(outcome(v1alpha1.OutcomeProviderUnavailable, "claude's login was refused (HTTP %d). %s", e.ErrorStatus, loginAdvice))
-	case e.ErrorStatus == http.StatusTooManyRequests && (e.Attempt > rateLimitRetries || delay > longDelay):
-		result := outcome(v1alpha1.OutcomeRateLimited, "claude is rate-limited (HTTP 429).")
+	case e.Error == "authentication_failed":
+		if e.Attempt > loginRetries {
+			return new(driver.Failure(name, driver.CauseLogin, detail+". "+loginAdvice))
+		}
+	case cause.Passes() && (e.Attempt > briefRetries || delay > longDelay):
+		result := driver.Failure(name, cause, detail)
 		if delay > longDelay {
 			result.RetryAfter = delay
 		}
@@ -44,15 +46,13 @@ func judgeRetry(e *event) *driver.Result {
 
 func (s *stream) conclude(ending driver.Ending) driver.Conclusion {
 	result := s.judge(ending)
-	result.Usage, result.Denied = s.meter.usage(), s.denied
+	if result.Cause == driver.CauseRateLimit && s.resetsAt.After(s.now()) {
+		result = driver.Failure(name, driver.CauseUsageLimit, "until "+s.resetsAt.Format(time.RFC3339))
+		result.RetryAfter = s.resetsAt.Sub(s.now())
+	}
+	result.Usage, result.Session, result.Denied = s.meter.usage(), s.session, s.denied
 	if result.Text == "" && s.apiError == "" {
 		result.Text = s.lastText
-	}
-	if s.result == nil || s.result.TerminalReason != "prompt_too_long" { // Resuming that would overflow again.
-		result.Session = s.session
-	}
-	if result.Outcome == v1alpha1.OutcomeRateLimited && s.resetsAt.After(s.now()) {
-		result.RetryAfter = s.resetsAt.Sub(s.now())
 	}
 	return driver.Conclusion{Result: result, StaleSession: s.session == "" && !ending.Stopped}
 }
@@ -64,25 +64,25 @@ func (s *stream) judge(ending driver.Ending) driver.Result {
 	case s.verdict != nil:
 		return *s.verdict
 	case s.session == "" && e != nil:
-		return outcome(v1alpha1.OutcomeStartFailed, "claude did not start: %s", reasonOf(e))
+		return driver.Ended(v1alpha1.OutcomeStartFailed, "claude did not start: %s", reasonOf(e))
 	case s.session == "":
-		return outcome(v1alpha1.OutcomeStartFailed, "claude ended with %s before it started. %s", ending.Exit, ending.Stderr)
+		return driver.Ended(v1alpha1.OutcomeStartFailed, "claude ended with %s before it started. %s", ending.Exit, ending.Stderr)
 	case e == nil:
-		return outcome(v1alpha1.OutcomeFailed, "claude ended with %s and no result.", ending.Exit)
+		return driver.Ended(v1alpha1.OutcomeFailed, "claude ended with %s and no result.", ending.Exit)
 	case e.IsError || e.Subtype != "success":
 		return judgeError(e, s.apiError)
 	case !ending.Exit.Success() && !ending.Stopped:
-		return outcome(v1alpha1.OutcomeFailed, "claude ended with %s.", ending.Exit)
+		return driver.Ended(v1alpha1.OutcomeFailed, "claude ended with %s.", ending.Exit)
 	case e.Turns == 0:
-		return outcome(v1alpha1.OutcomeFailed, "claude finished without calling the model.")
+		return driver.Ended(v1alpha1.OutcomeFailed, "claude finished without calling the model.")
 	case e.TerminalReason != "" && e.TerminalReason != "completed":
-		return outcome(v1alpha1.OutcomeFailed, "claude stopped early (%s).", e.TerminalReason)
+		return driver.Ended(v1alpha1.OutcomeFailed, "claude stopped early (%s).", e.TerminalReason)
 	case e.StopReason == "max_tokens" || e.StopReason == "model_context_window_exceeded" || e.StopReason == "refusal":
-		return outcome(v1alpha1.OutcomeInvalidAnswer, "claude's answer was cut off (%s).", e.StopReason)
+		return driver.Ended(v1alpha1.OutcomeInvalidAnswer, "claude's answer was cut off (%s).", e.StopReason)
 	case len(e.Structured) > 0 && string(e.Structured) != "null":
 		return driver.Result{Outcome: v1alpha1.OutcomeSucceeded, Answer: e.Structured}
 	case strings.TrimSpace(e.Result) == "":
-		return outcome(v1alpha1.OutcomeInvalidAnswer, "claude's answer was empty.")
+		return driver.Ended(v1alpha1.OutcomeInvalidAnswer, "claude's answer was empty.")
 	}
 	return driver.Result{Outcome: v1alpha1.OutcomeSucceeded, Text: e.Result}
 }
@@ -91,25 +91,27 @@ func judgeError(e *event, apiError string) driver.Result {
 	reason := reasonOf(e)
 	switch {
 	case e.Subtype == "error_max_budget_usd":
-		return outcome(v1alpha1.OutcomeInterrupted, "claude reached the budget.")
+		return driver.Ended(v1alpha1.OutcomeInterrupted, "claude reached the budget.")
 	case e.Subtype == "error_max_structured_output_retries":
-		return outcome(v1alpha1.OutcomeInvalidAnswer, "claude's answer did not fit the schema: %s", reason)
+		return driver.Ended(v1alpha1.OutcomeInvalidAnswer, "claude's answer did not fit the schema: %s", reason)
 	case apiError == "max_output_tokens":
-		return outcome(v1alpha1.OutcomeInvalidAnswer, "claude's answer was cut off at the output limit.")
+		return driver.Ended(v1alpha1.OutcomeInvalidAnswer, "claude's answer was cut off at the output limit.")
 	case e.TerminalReason == "prompt_too_long":
-		return outcome(v1alpha1.OutcomeFailed, "The conversation does not fit the model's context: make the task smaller.")
+		return driver.Failure(name, driver.CauseContextOverflow, "")
 	case strings.HasPrefix(e.TerminalReason, "aborted"):
-		return outcome(v1alpha1.OutcomeFailed, "claude was interrupted before it finished.")
+		return driver.Ended(v1alpha1.OutcomeFailed, "claude was interrupted before it finished.")
 	case apiError == "authentication_failed" || e.APIStatus == http.StatusUnauthorized:
-		return outcome(v1alpha1.OutcomeProviderUnavailable, "claude's login was refused (%s). %s", reason, loginAdvice)
+		return driver.Failure(name, driver.CauseLogin, reason+". "+loginAdvice)
 	case apiError == "billing_error" || apiError == "model_not_found" || e.APIStatus == http.StatusForbidden:
-		return outcome(v1alpha1.OutcomeProviderUnavailable, "claude cannot be used: %s", reason)
-	case apiError == "rate_limit" || apiError == "overloaded" || e.APIStatus == http.StatusTooManyRequests || e.APIStatus == statusOverloaded:
-		return outcome(v1alpha1.OutcomeRateLimited, "claude is rate-limited: %s", reason)
-	case apiError == "server_error" || e.APIStatus >= http.StatusInternalServerError:
-		return outcome(v1alpha1.OutcomeProviderUnavailable, "claude's API is not answering: %s", reason)
+		return driver.Ended(v1alpha1.OutcomeProviderUnavailable, "claude cannot be used: %s", reason)
+	case apiError == "overloaded" || e.APIStatus >= http.StatusInternalServerError:
+		return driver.Failure(name, driver.CauseOutage, reason)
+	case apiError == "rate_limit" || e.APIStatus == http.StatusTooManyRequests:
+		return driver.Failure(name, driver.CauseRateLimit, reason)
+	case apiError == "server_error":
+		return driver.Failure(name, driver.CauseOutage, reason)
 	}
-	return outcome(v1alpha1.OutcomeFailed, "claude failed: %s", reason)
+	return driver.Failure(name, driver.CauseTask, reason)
 }
 
 func reasonOf(e *event) string {

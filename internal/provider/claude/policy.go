@@ -47,14 +47,7 @@ func (p policy) tools() []string {
 }
 
 // lines are the shell lines that may run exactly as they are spelled.
-func (p policy) lines() []string {
-	var lines []string
-	for _, line := range slices.Concat(p.checks, p.allow) {
-		lines = append(append(lines, strings.TrimSpace(line)), driver.Steps(line)...)
-	}
-	slices.Sort(lines)
-	return slices.Compact(lines)
-}
+func (p policy) lines() []string { return driver.Lines(p.checks, p.allow) }
 
 // approves answers a request for permission that Claude Code's rules did not settle.
 func (p policy) approves(tool, command string) bool {
@@ -85,7 +78,7 @@ func (p policy) settings(env []string) object {
 			"enabled": true, "failIfUnavailable": true, "autoAllowBashIfSandboxed": true,
 			// The checks and allow need the caches and the network that they have when crewctl runs them.
 			"excludedCommands": append([]string{}, p.patterns()...),
-			"filesystem":       object{"allowWrite": buildCaches(env)},
+			"filesystem":       object{"allowWrite": driver.BuildCaches(env)},
 			"network":          object{"allowLocalBinding": true},
 		}
 	}
@@ -101,12 +94,7 @@ func (p policy) explain() string {
 	if p.sandboxed {
 		text += " Other plain commands run in a sandbox that has no network and writes only to the working directory."
 	}
-	if len(p.checks) > 0 {
-		text += "\n\nYou may run these checks, spelled exactly so:\n\n" + strings.Join(p.checks, "\n")
-	}
-	if len(p.allow) > 0 {
-		text += "\n\nYou may run these, with any arguments:\n\n" + strings.Join(p.allow, "\n")
-	}
+	text += driver.ExplainCommands(p.checks, p.allow)
 	if p.sandboxed && len(p.checks)+len(p.allow) > 0 {
 		text += "\n\nIf the sandbox gets in the way of one of those, run it again with dangerouslyDisableSandbox."
 	}

@@ -1,19 +1,15 @@
 package claude
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
-	"time"
 
 	"crewctl.dev/crewctl/internal/proc"
 	"crewctl.dev/crewctl/internal/provider/driver"
 )
-
-const probeTimeout = 10 * time.Second
 
 // sandboxWorks tries the mechanism that Claude Code's sandbox uses. Having it installed is not enough: many
 // containers and some distributions forbid its namespaces, and then every command would fail.
@@ -30,24 +26,19 @@ func sandboxWorks(ctx context.Context, request driver.Request) bool {
 	default:
 		return false
 	}
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	exit, err := proc.Run(ctx, proc.Spec{Argv: append(probe, "/bin/sh", "-c", ":"), Dir: request.Dir, Env: request.Env, Mark: request.Mark})
-	return err == nil && exit.Success()
+	_, err := request.Probe(ctx, append(probe, "/bin/sh", "-c", ":")...)
+	return err == nil
 }
 
-// buildCaches are the places outside the worktree that sandboxed commands may write. Go compiles nothing
-// without its cache.
-func buildCaches(env []string) []string {
-	home := proc.Getenv(env, "HOME")
-	caches := cmp.Or(proc.Getenv(env, "XDG_CACHE_HOME"), filepath.Join(home, ".cache"))
-	if runtime.GOOS == "darwin" {
-		caches = filepath.Join(home, "Library", "Caches")
+// Sandbox implements driver.Sandboxer.
+func (Adapter) Sandbox(ctx context.Context, request driver.Request) string {
+	switch {
+	case sandboxWorks(ctx, request):
+		return "works"
+	case runtime.GOOS == "linux":
+		return "does not work: it needs bwrap, socat and user namespaces"
 	}
-	if cache := cmp.Or(proc.Getenv(env, "GOCACHE"), filepath.Join(caches, "go-build")); filepath.IsAbs(cache) {
-		return []string{cache}
-	}
-	return []string{}
+	return "does not work here"
 }
 
 // RemoveMountPoints removes the empty read-only files, such as .bashrc, with which the sandbox covers names

@@ -13,12 +13,6 @@ import (
 	"crewctl.dev/crewctl/internal/provider/driver"
 )
 
-const (
-	maxDenied = 20
-	// The most that the transcript shows of a tool call and of its result.
-	maxCallShown, maxResultShown = 1000, 600
-)
-
 // stream follows one launch's output. It keeps a fixed number of events, however long the run.
 type stream struct {
 	request driver.Request
@@ -28,7 +22,7 @@ type stream struct {
 	session   string
 	openTools int
 	lastText  string
-	denied    []string
+	denied    driver.Denials
 	meter     meter
 	// apiError is Claude Code's name for the failure of the latest model call.
 	apiError string
@@ -47,10 +41,11 @@ func (s *stream) parse(line []byte) driver.Signal {
 	// Event types that are not read here may use the same keys for other things.
 	err := json.Unmarshal(line, &e)
 	if _, otherType := errors.AsType[*json.UnmarshalTypeError](err); e.Type == "" || err != nil && (!otherType || e.Type == "result") {
-		s.request.Logf("%s", s.request.Shorten(string(line), maxCallShown))
+		s.request.LogLine(line)
 		return driver.Signal{InTool: s.openTools > 0}
 	}
 	s.meter.count(&e)
+	s.request.OnUsage(s.meter.usage())
 	if s.result != nil {
 		// A nudge that came too late starts another turn, which must not replace the answer.
 		return driver.Signal{Stop: e.Subtype == "init" || e.Type == "stream_event" || e.Type == "assistant"}
@@ -85,10 +80,11 @@ func (s *stream) system(e *event) {
 	switch e.Subtype {
 	case "init":
 		s.session = e.SessionID
+		s.request.OnSession(s.session)
 		s.request.Logf("[claude: model %s, session %s]", e.Model, e.SessionID)
 		// Claude Code would carry on without a schema that it cannot compile, or an agent that it cannot find.
 		if len(s.request.Schema) > 0 && !slices.Contains(e.Tools, "StructuredOutput") {
-			s.verdict = new(outcome(v1alpha1.OutcomeStartFailed, "claude did not accept the answer's schema."))
+			s.verdict = new(driver.Ended(v1alpha1.OutcomeStartFailed, "claude did not accept the answer's schema."))
 		}
 		if agent := s.request.Route.Agent; agent != "" && !slices.Contains(e.Agents, agent) {
 			s.verdict = &driver.Result{Outcome: v1alpha1.OutcomeProviderUnavailable, Message: fmt.Sprintf(
@@ -114,7 +110,7 @@ func (s *stream) transcribe(blocks content) {
 			s.openTools++
 			input := inputOf(b.Input)
 			subject := cmp.Or(input.Command, input.File, input.Pattern, string(b.Input))
-			s.request.Logf("> %s %s", b.Name, s.request.Shorten(subject, maxCallShown))
+			s.request.LogTool(b.Name, subject)
 		}
 	}
 }
@@ -126,11 +122,7 @@ func (s *stream) toolResults(blocks content) (found bool) {
 			continue
 		}
 		found, s.openTools = true, max(0, s.openTools-1)
-		text := s.request.Shorten(b.Content.text(), maxResultShown)
-		if b.IsError {
-			text = "error: " + text
-		}
-		s.request.Logf("  %s", strings.ReplaceAll(text, "\n", "\n  "))
+		s.request.LogToolResult(b.Content.text(), b.IsError)
 	}
 	return found
 }
@@ -148,17 +140,8 @@ func (s *stream) answer(e *event) string {
 		response["response"] = object{"behavior": "deny", "message": "The team's permissions do not allow this. " +
 			"Keep to what your instructions allow, and say in your summary what you could not do."}
 		if e.Request.Tool == "Bash" && !s.policy.readOnly { // No entry in allow would help a read-only role.
-			s.noteDenied(command)
+			s.denied.Note(command, s.policy.lines())
 		}
 	}
 	return jsonLine(object{"type": "control_response", "response": response})
-}
-
-func (s *stream) noteDenied(command string) {
-	for _, entry := range driver.AllowEntries(command) {
-		entry = s.request.Shorten(entry, maxCallShown)
-		if len(s.denied) < maxDenied && !slices.Contains(s.denied, entry) && !s.policy.approves("Bash", entry) {
-			s.denied = append(s.denied, entry)
-		}
-	}
 }

@@ -17,7 +17,7 @@ const (
 )
 
 func replay(lines string, ending driver.Ending) driver.Conclusion {
-	s := newStream(driver.Request{Log: io.Discard}, policy{})
+	s := newStream(unheard(), policy{})
 	s.now = func() time.Time { return time.Unix(1000, 0) }
 	for line := range strings.Lines(lines) {
 		s.parse([]byte(line))
@@ -59,9 +59,13 @@ func TestUsageLimitLastsUntilItsReset(t *testing.T) {
 }
 
 func TestRetriesAreNoSignOfLife(t *testing.T) {
-	s := newStream(driver.Request{Log: io.Discard}, policy{})
-	got := s.parse([]byte(`{"type":"system","subtype":"api_retry","attempt":4,"error_status":500,"error":"server_error"}`))
+	s := newStream(unheard(), policy{})
+	got := s.parse([]byte(`{"type":"system","subtype":"api_retry","attempt":2,"error_status":500,"error":"server_error"}`))
 	if got != (driver.Signal{Started: true}) {
 		t.Errorf("got %+v", got)
 	}
+}
+
+func unheard() driver.Request {
+	return driver.Request{Log: io.Discard, OnUsage: func(v1alpha1.Usage) {}, OnSession: func(string) {}}
 }

@@ -57,6 +57,7 @@ func conclude(ending driver.Ending, resultFile string) driver.Result {
 	switch {
 	case ending.Exit.Code == exitRateLimited && !ending.Stopped:
 		result.Outcome, result.Message = v1alpha1.OutcomeRateLimited, "The command reported a rate limit."
+		result.Cause = driver.CauseRateLimit
 	case !ending.Exit.Success():
 		result.Outcome, result.Message = v1alpha1.OutcomeFailed, fmt.Sprintf("The command ended with %s.", ending.Exit)
 	case err != nil:

@@ -18,9 +18,10 @@ const (
 	// interruptWait is how long a program gets to report its usage before it is signalled.
 	interruptWait = time.Second
 	// lingerWait is how long a program gets to exit after its final result.
-	lingerWait = 5 * time.Second
-	maxQueued  = 256
-	maxStderr  = 4 << 10
+	lingerWait   = 5 * time.Second
+	pollInterval = 250 * time.Millisecond
+	maxQueued    = 256
+	maxStderr    = 4 << 10
 )
 
 // agent is one running launch.
@@ -34,6 +35,10 @@ type agent struct {
 	inputMu sync.Mutex
 	stdout  *lineWriter
 	stderr  io.WriteCloser
+	// stderrLines is nil unless the adapter reads stderr.
+	stderrLines *lineWriter
+	// adapterMu is held during each call of the adapter.
+	adapterMu sync.Mutex
 	// stderrEnd is masked, and is read once the output has ended.
 	stderrEnd []byte
 
@@ -59,6 +64,9 @@ func start(program string, plan Launch, request Request) (*agent, error) {
 			a.alive.Store(true)
 			request.Logf("[crewctl: skipped an event of more than %d MiB]", maxLine>>20)
 		}}
+		if plan.ParseStderr != nil {
+			a.stderrLines = &lineWriter{line: a.parseStderr, tooLong: func() {}}
+		}
 		a.stderr = request.Secrets.Writer(writerFunc(a.keepStderr))
 		spec.Stdout, spec.Stderr = a.stdout, a.stderr
 	}
@@ -112,12 +120,32 @@ func (a *agent) closeInput() {
 }
 
 func (a *agent) keepStderr(p []byte) {
-	_, _ = a.request.Log.Write(p)
+	if a.stderrLines != nil {
+		_, _ = a.stderrLines.Write(p)
+	} else {
+		_, _ = a.request.Log.Write(p)
+	}
 	a.stderrEnd = append(a.stderrEnd, p...)
 	a.stderrEnd = a.stderrEnd[max(0, len(a.stderrEnd)-maxStderr):]
 }
 
+func (a *agent) parseStderr(line []byte) {
+	a.adapterMu.Lock()
+	defer a.adapterMu.Unlock()
+	if a.plan.ParseStderr(line).Stop {
+		a.setFutile()
+	}
+}
+
+func (a *agent) poll() {
+	a.adapterMu.Lock()
+	defer a.adapterMu.Unlock()
+	a.plan.Poll()
+}
+
 func (a *agent) parse(line []byte) {
+	a.adapterMu.Lock()
+	defer a.adapterMu.Unlock()
 	signal := a.plan.Parse(line)
 	a.send(signal.Reply)
 	a.inTool.Store(signal.InTool)
@@ -161,6 +189,9 @@ func (a *agent) supervise(ctx context.Context) (Ending, verdict) {
 		a.stdout.flush()
 		_ = a.stderr.Close()
 	}
+	if a.stderrLines != nil {
+		a.stderrLines.flush()
+	}
 	ending.Stderr = strings.TrimSpace(string(a.stderrEnd))
 	ending.Stopped = decision.outcome != "" || errors.Is(waitErr, context.Canceled)
 	switch {
@@ -201,6 +232,10 @@ func (a *agent) watch(ctx context.Context, exited <-chan struct{}) verdict {
 	dog := watchdog{limits: a.request.Timeouts, last: observation{now: time.Now(), started: a.started.Load()}}
 	ticker := time.NewTicker(a.request.Timeouts.interval())
 	defer ticker.Stop()
+	var polls <-chan time.Time
+	if a.plan.Poll != nil {
+		polls = time.Tick(pollInterval)
+	}
 	quiet := false
 	defer func() {
 		if quiet {
@@ -217,6 +252,9 @@ func (a *agent) watch(ctx context.Context, exited <-chan struct{}) verdict {
 			return verdict{}
 		case <-ctx.Done():
 			return verdict{outcome: v1alpha1.OutcomeInterrupted, message: interruption(ctx)}
+		case <-polls:
+			a.poll()
+			continue
 		case <-ticker.C:
 		}
 		decision := dog.observe(a.observe())

@@ -7,6 +7,47 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
+const maxDenied = 20
+
+// Denials are refused commands, as entries for a route's allow. It holds a bounded number, each once.
+type Denials []string
+
+// Note adds what would let a refused shell line run, but for the entries that are allowed already.
+func (d *Denials) Note(line string, allowed []string) {
+	for _, entry := range AllowEntries(line) {
+		if !slices.Contains(allowed, entry) {
+			d.add(entry)
+		}
+	}
+}
+
+func (d *Denials) add(entry string) {
+	if entry != "" && len(*d) < maxDenied && !slices.Contains(*d, entry) {
+		*d = append(*d, entry)
+	}
+}
+
+// Lines returns the shell lines that may run exactly as they are spelled: those given, and their steps.
+func Lines(given ...[]string) []string {
+	var lines []string
+	for _, line := range slices.Concat(given...) {
+		lines = append(append(lines, strings.TrimSpace(line)), Steps(line)...)
+	}
+	slices.Sort(lines)
+	return slices.Compact(lines)
+}
+
+// ExplainCommands lists the checks and allow for the model, so that it does not spend turns on finding them.
+func ExplainCommands(checks, allow []string) (text string) {
+	if len(checks) > 0 {
+		text += "\n\nYou may run these checks, spelled exactly so:\n\n" + strings.Join(checks, "\n")
+	}
+	if len(allow) > 0 {
+		text += "\n\nYou may run these, with any arguments:\n\n" + strings.Join(allow, "\n")
+	}
+	return text
+}
+
 // Steps splits a shell line at &&, ||, ; and line ends. A line that does not parse is one step.
 func Steps(line string) []string {
 	var steps []string

@@ -11,6 +11,23 @@ import (
 // a tool has read.
 const maxLine = 8 << 20
 
+// The most that a transcript shows of a tool call or a stray line, and of a tool's result.
+const maxShown, maxResultShown = 1000, 600
+
+// LogLine writes a line of the program's output that is no event.
+func (r Request) LogLine(line []byte) { r.Logf("%s", r.Shorten(string(line), maxShown)) }
+
+// LogTool writes a tool call.
+func (r Request) LogTool(name, subject string) { r.Logf("> %s %s", name, r.Shorten(subject, maxShown)) }
+
+// LogToolResult writes the start of a tool's result.
+func (r Request) LogToolResult(text string, failed bool) {
+	if text = r.Shorten(text, maxResultShown); failed {
+		text = "error: " + text
+	}
+	r.Logf("  %s", strings.ReplaceAll(text, "\n", "\n  "))
+}
+
 // Logf writes one line of the transcript.
 func (r Request) Logf(format string, args ...any) {
 	_, _ = fmt.Fprintf(r.Log, format+"\n", args...)

@@ -35,7 +35,9 @@ type Request struct {
 	// Schema is the JSON Schema of the answer.
 	Schema         []byte
 	AnswerRequired bool
-	ReadOnly       bool
+	// Validate checks an answer, with an error that is written for the agent. It may be nil.
+	Validate func(answer []byte) error
+	ReadOnly bool
 	// Checks are shell lines that the agent may run.
 	Checks []string
 	// Resume is an earlier Result's Session. If that session is gone the call starts afresh.
@@ -49,6 +51,11 @@ type Request struct {
 	// OnQuiet is called with true after Timeouts.Nudge without a sign of life, and with false at the next
 	// sign or the end of the call. It may be nil.
 	OnQuiet func(quiet bool)
+	// OnUsage is called with this call's usage so far whenever that changes, and OnSession with the
+	// conversation's id as soon as it has one. Either may be nil. Neither is called after Run has returned, or
+	// while the other runs, and both hold up the agent's output.
+	OnUsage   func(v1alpha1.Usage)
+	OnSession func(id string)
 }
 
 // ResultFile is the path in CREWCTL_RESULT.
@@ -70,12 +77,18 @@ type Result struct {
 	Outcome v1alpha1.Outcome
 	// Message explains any outcome but Succeeded.
 	Message string
-	// Answer is a JSON object, or nil. It is neither checked against the schema nor masked.
+	// Cause says what kind of failure it was, where that is known.
+	Cause Cause
+	// Answer is a JSON object that passed Validate, or nil. It is not masked.
 	Answer []byte
+	// Rejected is the start of an answer that did not pass, masked.
+	Rejected string
 	// Text is the agent's final text.
 	Text string
 	// Usage is that of this call alone.
-	Usage   v1alpha1.Usage
+	Usage v1alpha1.Usage
+	// Session is the conversation to resume. After CauseContextOverflow it is empty, and an id known from
+	// before must be forgotten too.
 	Session string
 	// RetryAfter is how long a rate limit lasts. Zero is unknown.
 	RetryAfter time.Duration
@@ -86,7 +99,8 @@ type Result struct {
 // Adapter is one provider.
 type Adapter interface {
 	Describe(route v1alpha1.RoleRoute) Description
-	// Prepare plans one launch. The request's Log and Secrets are not nil.
+	// Prepare plans one launch. The request's Log, Secrets and callbacks are not nil. The adapter gives
+	// OnUsage the usage of this launch alone.
 	Prepare(ctx context.Context, request Request) (Launch, error)
 }
 
@@ -95,8 +109,14 @@ type Description struct {
 	// Program is a name to look up in PATH, or a path.
 	Program string
 	// Remedy says what to do when the program is missing.
-	Remedy          string
+	Remedy string
+	// ReadsResultFile says that the agent is a plain program, which has no conversation to resume.
 	ReadsResultFile bool
+	// AnswersInText says that the program takes no schema. The driver then asks for the answer in the prompt,
+	// and takes it from the Result's Text, which must be the agent's last message alone.
+	AnswersInText bool
+	// WorkerNote is added to the system prompt of an agent that may write.
+	WorkerNote string
 }
 
 // Launch is one run of a provider's program.
@@ -112,6 +132,12 @@ type Launch struct {
 	// Parse is given each line of stdout, and writes the transcript. If it is nil, the output is the
 	// transcript and the program's start is its start-up evidence.
 	Parse func(line []byte) Signal
+	// ParseStderr, if set beside Parse, is given each line of stderr, and writes its transcript. Only Stop is
+	// read from its Signal.
+	ParseStderr func(line []byte) Signal
+	// Poll, if set, is called several times a second, for what the program tells only through its files.
+	// Parse, ParseStderr and Poll never run at the same time.
+	Poll func()
 	// Conclude is called when all processes are gone, also when the driver stopped them.
 	Conclude func(Ending) Conclusion
 }
