@@ -52,7 +52,7 @@ test-race: ## Run the tests, and the binary that they start, under the race dete
 	sh hack/fail-on-race.sh env $(GOTEST) -race $(TESTFLAGS) ./...
 
 soak: build ## Run real processes under random kills, scaling and suspension
-	$(GOTEST) -tags soak -timeout=0 -v $(TESTFLAGS) ./test/soak
+	$(GOTEST) -tags soak -timeout=0 -v ./test/soak $(TESTFLAGS)
 
 soak-mutants: ## Break the fence and the saving of work in turn, and see the soak catch each
 	hack/soak-mutants.sh
