@@ -62,10 +62,22 @@ func Locate(cwd string, getenv func(string) string) (Home, error) {
 }
 
 func resolve(cwd, path string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(cwd, path)
 	}
-	return filepath.Join(cwd, path)
+	return withoutLinks(filepath.Clean(path))
+}
+
+// withoutLinks gives a directory, which may not exist yet, its one spelling.
+// The marks of a team's processes and the names of its worktrees depend on it.
+func withoutLinks(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(withoutLinks(parent), filepath.Base(path))
+	}
+	return path
 }
 
 func projectRoot(cwd string) string {

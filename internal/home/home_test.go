@@ -55,6 +55,7 @@ func TestLocate(t *testing.T) {
 	}
 	require.Equal(t, at("state"), locate("repo", map[string]string{home.DirVariable: at("state"), "OMC_STATE_DIR": at("omc")}))
 	require.Equal(t, at("repo/sub/state"), locate("repo/sub", map[string]string{home.DirVariable: "state"}))
+	require.Equal(t, at("repo/sub/new/state"), locate("plain", map[string]string{home.DirVariable: at("link/new/state")}))
 
 	omc := map[string]string{"OMC_STATE_DIR": at("omc")}
 	require.Equal(t, at("omc"), filepath.Dir(locate("repo", omc)))

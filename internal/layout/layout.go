@@ -12,9 +12,12 @@ import (
 	"crewctl.dev/crewctl/internal/text"
 )
 
+// AllLogs is the folder that holds a folder for each namespace, and in it one for each team's logs.
+func AllLogs(stateDir string) string { return filepath.Join(stateDir, "logs") }
+
 // Logs is the folder of a team's events and attempt logs.
 func Logs(stateDir, namespace, team string) string {
-	return filepath.Join(stateDir, "logs", namespace, team)
+	return filepath.Join(AllLogs(stateDir), namespace, team)
 }
 
 // AttemptLog is the output of one attempt of the Task with this object name.
@@ -51,9 +54,12 @@ func Runner(stateDir, namespace, team string) string {
 	return filepath.Join(Runners(stateDir), namespace, team)
 }
 
-// Worktrees is the folder of a team's worktrees. It is outside the user's checkout, so that tools in a worktree never
-// find that checkout's node_modules or go.work above them.
-func Worktrees(stateDir, namespace, team string) (string, error) {
+// Runs is the folder that records which runs in which repositories are this state directory's.
+func Runs(stateDir string) string { return filepath.Join(stateDir, "runs") }
+
+// AllWorktrees is the folder that holds a folder of worktrees for each team of the user's. It is outside the user's
+// checkout, so that tools in a worktree never find that checkout's node_modules or go.work above them.
+func AllWorktrees() (string, error) {
 	root := os.Getenv("XDG_STATE_HOME")
 	if !filepath.IsAbs(root) {
 		home, err := os.UserHomeDir()
@@ -66,5 +72,18 @@ func Worktrees(stateDir, namespace, team string) (string, error) {
 		}
 		root = filepath.Join(home, ".local", "state")
 	}
-	return filepath.Join(root, "crewctl", "worktrees", team+"-"+text.Hash(stateDir, namespace, team)), nil
+	return filepath.Join(root, "crewctl", "worktrees"), nil
+}
+
+// WorktreesName is the name of a team's folder of worktrees. It proves whose they are.
+func WorktreesName(stateDir, namespace, team string) string {
+	return team + "-" + text.Hash(stateDir, namespace, team)
+}
+
+// ScratchPrefix starts the name of a folder that Scratch returns. No worktree's name has a dot.
+const ScratchPrefix = "scratch."
+
+// Scratch is a worker's folder for an agent's result and settings, in the folder of its team's worktrees.
+func Scratch(worktrees, worker string) string {
+	return filepath.Join(worktrees, ScratchPrefix+text.Hash(worker))
 }

@@ -123,6 +123,9 @@ func (a *attempt) execute(ctx context.Context) (err error) {
 }
 
 func (a *attempt) prepare() error {
+	if err := a.dir.NoteRun(a.ID.RunID, a.team.Status.Repository.URL); err != nil {
+		return err
+	}
 	base, err := a.git.Begin(a.team.Status.Repository.Ref)
 	if err != nil {
 		return err

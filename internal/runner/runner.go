@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"sync"
 	"sync/atomic"
 
@@ -104,7 +103,7 @@ func Run(ctx context.Context, options Options) error {
 		return nil
 	}
 	r.serve(ctx)
-	_ = os.Remove(r.root) // It stays if worktrees do.
+	_ = runnerdir.Sweep(r.root) // The folder stays if worktrees do.
 	return nil
 }
 

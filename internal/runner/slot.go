@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 
@@ -14,9 +13,9 @@ import (
 
 	"crewctl.dev/crewctl/api/v1alpha1"
 	"crewctl.dev/crewctl/internal/kube"
+	"crewctl.dev/crewctl/internal/layout"
 	"crewctl.dev/crewctl/internal/proc"
 	"crewctl.dev/crewctl/internal/provider"
-	"crewctl.dev/crewctl/internal/text"
 	"crewctl.dev/crewctl/internal/workspace"
 )
 
@@ -172,6 +171,7 @@ func (s *slot) run(ctx context.Context, team *v1alpha1.Team, task *v1alpha1.Task
 
 // recover takes over what an earlier runner left: it saves the work of the attempt that was in flight, and reports it.
 func (s *slot) recover(ctx context.Context, left []workspace.Record) {
+	var unopened error
 	for _, record := range left {
 		run, err := s.open(record.Repository, record.Run)
 		if _, gone := os.Stat(record.Repository); errors.Is(gone, fs.ErrNotExist) && !record.Ready {
@@ -182,6 +182,7 @@ func (s *slot) recover(ctx context.Context, left []workspace.Record) {
 			err = run.Reopen(record).Remove()
 		}
 		if err != nil {
+			unopened = err
 			s.Log.Error(err, "a worktree is left alone", "path", record.Dir)
 		}
 	}
@@ -192,7 +193,7 @@ func (s *slot) recover(ctx context.Context, left []workspace.Record) {
 	if last.Report.Outcome == "" {
 		last.Report.Outcome, last.Report.Message = v1alpha1.OutcomeHostLost, "the runner died during the attempt"
 		if last.Start != "" {
-			if err := s.saveLeftWork(&last); err != nil {
+			if err := s.saveLeftWork(&last, unopened); err != nil {
 				last.Report.AgentDone = false
 				last.Report.Outcome, last.Report.Message = v1alpha1.OutcomeRepositoryUnavailable, "cannot save the work: "+err.Error()
 			}
@@ -206,9 +207,11 @@ func (s *slot) recover(ctx context.Context, left []workspace.Record) {
 	s.ended = append(s.ended, last.ID)
 }
 
-func (s *slot) saveLeftWork(last *entry) error {
+func (s *slot) saveLeftWork(last *entry, unopened error) error {
 	if s.tree == nil {
-		return errors.New("its worktree cannot be opened")
+		// With no worktree left, the journal is behind: the work was saved before the worktree went.
+		last.Report.AgentDone = false
+		return unopened
 	}
 	run, err := s.open(s.tree.Repository, s.tree.Run)
 	if err != nil {
@@ -243,4 +246,4 @@ func (s *slot) dropTree() error {
 }
 
 // scratch is the worker's folder for an agent's result and settings.
-func (s *slot) scratch() string { return filepath.Join(s.root, "scratch-"+text.Hash(s.key.Name)) }
+func (s *slot) scratch() string { return layout.Scratch(s.root, s.key.Name) }

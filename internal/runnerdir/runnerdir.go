@@ -14,8 +14,6 @@ import (
 	"github.com/gofrs/flock"
 	"k8s.io/apimachinery/pkg/types"
 
-	"crewctl.dev/crewctl/internal/filestore/disk"
-
 	"crewctl.dev/crewctl/internal/layout"
 	"crewctl.dev/crewctl/internal/text"
 )
@@ -33,15 +31,6 @@ type Dir struct {
 // For returns the folder of a team's runner. It creates nothing.
 func For(stateDir string, team types.NamespacedName) Dir {
 	return Dir{layout.Runner(stateDir, team.Namespace, team.Name), stateDir, team}
-}
-
-// Teams lists the teams that have a folder.
-func Teams(stateDir string) (teams []types.NamespacedName, err error) {
-	paths, err := fs.Glob(os.DirFS(layout.Runners(stateDir)), "*/*")
-	for _, path := range paths {
-		teams = append(teams, types.NamespacedName{Namespace: filepath.Dir(path), Name: filepath.Base(path)})
-	}
-	return teams, err
 }
 
 // Prepare makes the folder, but never a state directory that was removed.
@@ -112,18 +101,4 @@ func (d Dir) Alive() (pid int32, alive bool, err error) {
 func (d Dir) AwaitExit() error {
 	lock := d.lock()
 	return errors.Join(lock.RLock(), lock.Close())
-}
-
-// Worktrees returns the folder of the team's worktrees. The first runner chooses it, so that a later one finds them
-// whatever its environment is.
-func (d Dir) Worktrees() (string, error) {
-	note := filepath.Join(d.Path, "worktrees")
-	if root, err := os.ReadFile(note); !errors.Is(err, fs.ErrNotExist) {
-		return string(root), err
-	}
-	root, err := layout.Worktrees(d.stateDir, d.team.Namespace, d.team.Name)
-	if err != nil {
-		return "", err
-	}
-	return root, disk.ReplaceFile(note, []byte(root))
 }

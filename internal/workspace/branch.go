@@ -56,7 +56,9 @@ func (r *Run) advance(tip Commit) (kept bool, err error) {
 	case branch.ID == tip.ID:
 		return true, r.set(r.ref("branch", r.branch), tip)
 	case branch.ID != marker.ID && branch.ID != "":
-		return false, nil
+		if ours, err := r.between(marker, branch, tip); !ours {
+			return false, err
+		}
 	}
 	if branch.ID != "" {
 		r.worktreesMu.RLock()
@@ -69,6 +71,15 @@ func (r *Run) advance(tip Commit) (kept bool, err error) {
 		return false, err
 	}
 	return true, r.update(move{heads + r.branch, branch.ID, tip.ID}, move{r.ref("branch", r.branch), marker.ID, tip.ID})
+}
+
+// between reports whether the branch is on the way from its marker to tip, as a git that is killed after moving the
+// branch, and before moving the marker, leaves it.
+func (r *Run) between(marker, branch, tip Commit) (bool, error) {
+	if past, err := r.contains(branch, marker); !past {
+		return false, err
+	}
+	return r.contains(tip, branch)
 }
 
 // later orders the names that a run takes: each has a higher suffix than the one before.

@@ -94,6 +94,9 @@ func (g git) stream(stdin io.Reader, stdout io.Writer, args ...string) (warnings
 	command := g.command(args...)
 	command.Stdin, command.Stdout, command.Stderr = stdin, stdout, &stderr
 	if err := command.Run(); err != nil {
+		if exitedWith(err, -1) {
+			err = errKilled
+		}
 		return stderr.String(), &gitError{args[0], stderr.String(), err}
 	}
 	return stderr.String(), nil

@@ -36,7 +36,11 @@ func Open(path string, env []string) (*Repository, error) {
 	if err != nil {
 		return nil, err
 	}
-	gitDir, err := anywhere.in("", "-C", path).run("rev-parse", "--path-format=absolute", "--git-common-dir")
+	var gitDir string
+	err = persist(func() (err error) {
+		gitDir, err = anywhere.in("", "-C", path).run("rev-parse", "--path-format=absolute", "--git-common-dir")
+		return err
+	})
 	if err != nil {
 		return nil, fmt.Errorf("%s is not a usable git repository: %w", path, err)
 	}
@@ -45,7 +49,11 @@ func Open(path string, env []string) (*Repository, error) {
 	r.writer.git, r.writer.args = r.git, []string{"hash-object", "-t", "commit", "-w", "--stdin-paths", "--no-filters"}
 	r.refs.git, r.refs.args = r.git, []string{"update-ref", "-m", "crewctl", "--stdin"}
 	r.identity = sync.OnceValue(func() string {
-		line, err := anywhere.in(path, "-c", "user.useConfigOnly=true").run("var", "GIT_COMMITTER_IDENT")
+		var line string
+		err := again(func() (err error) {
+			line, err = anywhere.in(path, "-c", "user.useConfigOnly=true").run("var", "GIT_COMMITTER_IDENT")
+			return err
+		})
 		if end := strings.LastIndex(line, ">"); err == nil && end > 0 {
 			return line[:end+1]
 		}
@@ -109,6 +117,21 @@ func (r *Repository) Commit(name string) (Commit, error) {
 		err = fmt.Errorf("%s is missing from %s", name, r.path)
 	}
 	return commit, err
+}
+
+// contains reports whether a commit is tip, or in its history.
+func (r *Repository) contains(tip, commit Commit) (bool, error) {
+	if tip.ID == commit.ID || tip.ID == "" || commit.ID == "" {
+		return tip.ID == commit.ID, nil
+	}
+	err := again(func() error {
+		_, err := r.git.run("merge-base", "--is-ancestor", commit.ID, tip.ID)
+		return err
+	})
+	if exitedWith(err, 1) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 func parseCommit(id, body string) Commit {

@@ -16,6 +16,7 @@ const (
 	trailerTeam    = "Crewctl-Team"
 	trailerAttempt = "Crewctl-Attempt"
 	trailerObject  = "Crewctl-Object"
+	trailerClaim   = "Crewctl-Claim"
 )
 
 // ErrSuperseded means that a later attempt has taken the task.
@@ -120,6 +121,9 @@ func (r *Run) Claim(attempt Attempt) (claim Claim, err error) {
 	claim.Attempt = attempt
 	err = persist(func() error {
 		fence, err := r.read(r.ref("fence", attempt.Key))
+		if err == nil && len(fence.Parents) == 1 {
+			fence, err = r.catchUp(attempt.Key, fence)
+		}
 		if err != nil || isMerge(fence) {
 			claim.Landed = fence
 			return err
@@ -131,7 +135,7 @@ func (r *Run) Claim(attempt Attempt) (claim Claim, err error) {
 		if err != nil {
 			return err
 		}
-		mark, err := r.write(tip.Tree, fmt.Sprintf("Start %s\n\n%s\n%s: %s", attempt.Task, attempt.trailers(r.team), trailerObject, attempt.Object))
+		mark, err := r.write(tip.Tree, fmt.Sprintf("Start %s\n\n%s\n%s: %s", attempt.Task, attempt.trailers(r.team), trailerObject, attempt.Object), tip.ID)
 		if err != nil {
 			return err
 		}
@@ -166,14 +170,13 @@ func (r *Run) Land(claim Claim, work Commit, subject string, worktree *Worktree)
 			return err
 		}
 		if tree == tip.Tree {
-			// A git that was killed may have moved the result and not the fence.
-			if merge, err = r.mergeOf(work, tip); err != nil {
+			if caught, err := r.catchUp(claim.Key, fence); err != nil || isMerge(caught) {
+				merge = caught
 				return err
-			} else if merge.ID != "" {
-				return r.update(move{r.ref("fence", claim.Key), fence.ID, merge.ID})
 			}
 		}
-		if merge, err = r.write(tree, fmt.Sprintf("Merge %s\n\n%s", subject, claim.trailers(r.team)), tip.ID, work.ID); err != nil {
+		message := fmt.Sprintf("Merge %s\n\n%s\n%s: %s", subject, claim.trailers(r.team), trailerClaim, fence.ID)
+		if merge, err = r.write(tree, message, tip.ID, work.ID); err != nil {
 			return err
 		}
 		return r.update(move{r.ref("result"), tip.ID, merge.ID}, move{r.ref("fence", claim.Key), fence.ID, merge.ID})
@@ -181,13 +184,20 @@ func (r *Run) Land(claim Claim, work Commit, subject string, worktree *Worktree)
 	return merge, conflicts, err
 }
 
-// mergeOf returns the merge that brought work into tip, if there is one.
-func (r *Run) mergeOf(work, tip Commit) (Commit, error) {
-	list, err := r.git.run("rev-list", "--first-parent", "--parents", work.Parents[0]+".."+tip.ID)
-	for line := range strings.SplitSeq(list, "\n") {
-		if ids := strings.Fields(line); err == nil && len(ids) == 3 && ids[2] == work.ID {
-			return r.Commit(ids[0])
-		}
+// catchUp finishes a landing whose git was killed after it had moved the result, and before the fence. It returns
+// the fence as it is then.
+func (r *Run) catchUp(key string, fence Commit) (Commit, error) {
+	tip, err := r.Tip()
+	if err != nil || tip.ID == fence.Parents[0] {
+		return fence, err
 	}
-	return Commit{}, err
+	list, err := r.git.run("rev-list", "--first-parent", "--grep=^"+trailerClaim+": "+fence.ID+"$", fence.Parents[0]+".."+tip.ID)
+	if err != nil || list == "" {
+		return fence, err
+	}
+	merge, err := r.Commit(strings.Fields(list)[0])
+	if err != nil {
+		return fence, err
+	}
+	return merge, r.update(move{r.ref("fence", key), fence.ID, merge.ID})
 }

@@ -23,7 +23,10 @@ type Saved struct {
 }
 
 // HandOver marks the worktree as holding work until the next Save.
-func (w *Worktree) HandOver() { w.unsaved = true }
+func (w *Worktree) HandOver() {
+	w.unsaved = true
+	w.index, _ = os.Stat(w.indexPath())
+}
 
 // Save commits all that is in the worktree and not ignored, and keeps it under a ref of the attempt.
 func (w *Worktree) Save(attempt Attempt, start Commit, message string) (saved Saved, err error) {
@@ -39,9 +42,14 @@ func (w *Worktree) Save(attempt Attempt, start Commit, message string) (saved Sa
 		}
 		kept = saved.Work
 	}
-	// What lands is one commit that has been inspected. An agent's own commits may hold anything, so they are only kept.
-	if head.ID != start.ID && head.ID != "" {
-		parents := slices.DeleteFunc([]string{saved.Work.ID, head.ID}, func(id string) bool { return id == "" })
+	// What lands is one commit that has been inspected. An agent's own commits may hold anything, so they are only
+	// kept. So is what the ref holds already: an attempt that a power cut made the runner forget is run again.
+	earlier, err := w.run.read(w.savedRef(attempt))
+	if err != nil {
+		return Saved{}, err
+	}
+	if others := slices.DeleteFunc([]string{head.ID, earlier.ID}, func(id string) bool { return id == "" || id == start.ID || id == kept.ID }); len(others) > 0 {
+		parents := append(strings.Fields(saved.Work.ID), others...)
 		if kept, err = w.run.write(tree, "Keep the commits of "+attempt.Task, parents...); err != nil {
 			return Saved{}, err
 		}
@@ -88,32 +96,41 @@ func (w *Worktree) unstage(start Commit, paths []string) error {
 	})
 }
 
-// saveStray keeps what is in a worktree whose attempt is not known.
-func (w *Worktree) saveStray() error {
+// SaveStray keeps what is in a worktree whose attempt is not known. It returns the ref, or "" if there is nothing to keep.
+func (w *Worktree) SaveStray() (ref string, err error) {
 	if !w.unsaved {
-		return nil
+		return "", nil
+	}
+	result, err := w.run.read(w.run.ref("result"))
+	if err != nil {
+		return "", err
 	}
 	start, err := w.head()
 	if err == nil && start.ID == "" {
 		start, err = w.run.Tip()
 	}
 	if err != nil {
-		return err
+		return "", err
 	}
 	tree, _, err := w.snapshot(start)
 	if err != nil {
-		return err
+		return "", err
 	}
-	// A HEAD that crewctl checked out is the base or a landed merge. Any other holds an agent's commits.
-	base, err := w.run.read(w.run.ref("base"))
-	if err == nil && (tree != start.Tree || start.ID != base.ID && trailer(start, trailerTask) == "") {
-		var stray Commit
-		if stray, err = w.run.write(tree, "Keep what was left in the worktree of "+w.Worker, start.ID); err == nil {
-			err = w.run.set(w.run.ref("saved", "left-behind", text.Hash(start.ID, tree)), stray)
+	if tree == start.Tree {
+		// A HEAD that the result does not contain holds an agent's commits.
+		if landed, err := w.run.contains(result, start); landed || err != nil {
+			w.unsaved = !landed
+			return "", err
 		}
 	}
+	stray, err := w.run.write(tree, "Keep what was left in the worktree of "+w.Worker, start.ID)
+	if err != nil {
+		return "", err
+	}
+	ref = w.run.ref("saved", "left-behind", text.Hash(start.ID, tree))
+	err = w.run.set(ref, stray)
 	w.unsaved = err != nil
-	return err
+	return ref, err
 }
 
 func (w *Worktree) head() (Commit, error) {
@@ -160,34 +177,4 @@ func (w *Worktree) restoreEntry(start Commit) error {
 		_, err = w.do("read-tree", start.ID)
 	}
 	return errors.Join(err, os.RemoveAll(filepath.Dir(spare)))
-}
-
-// stage adds everything to the index. git would add a repository inside the worktree as a bare pointer, or refuse it,
-// and its files would be lost; so such a repository is first made a plain folder.
-func (w *Worktree) stage(start Commit) error {
-	w.dropLocks()
-	warnings, err := w.git.stream(nil, io.Discard, "add", "--all")
-	if !strings.Contains(warnings, "embedded git repository") && !strings.Contains(warnings, "does not have a commit checked out") {
-		return err
-	}
-	if _, err := w.git.run("read-tree", start.ID); err != nil {
-		return err
-	}
-	for flattened := true; flattened; {
-		untracked, err := w.git.run("ls-files", "-z", "--others", "--exclude-standard")
-		if err != nil {
-			return err
-		}
-		flattened = false
-		for _, path := range fields(untracked) {
-			if strings.HasSuffix(path, "/") && !slices.Contains(w.SetupPaths, path) {
-				if err := removeAll(filepath.Join(w.Dir, path, ".git")); err != nil {
-					return fmt.Errorf("saving the repository %s inside the worktree: %w", path, err)
-				}
-				flattened = true
-			}
-		}
-	}
-	_, err = w.git.run("add", "--all")
-	return err
 }

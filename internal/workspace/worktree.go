@@ -41,19 +41,27 @@ func Records(root string) (records []Record, err error) {
 	}
 	for _, entry := range entries {
 		if dir, isRecord := strings.CutSuffix(filepath.Join(root, entry.Name()), recordSuffix); isRecord {
-			record := Record{Dir: dir}
-			data, readErr := os.ReadFile(dir + recordSuffix)
-			if readErr == nil {
-				readErr = json.Unmarshal(data, &record)
-			}
+			record, readErr := readRecord(dir)
 			if readErr != nil {
-				err = errors.Join(err, fmt.Errorf("%s: %w", dir+recordSuffix, readErr))
+				err = errors.Join(err, readErr)
 				continue
 			}
 			records = append(records, record)
 		}
 	}
 	return records, err
+}
+
+func readRecord(dir string) (Record, error) {
+	record := Record{Dir: dir}
+	data, err := os.ReadFile(dir + recordSuffix)
+	if err != nil {
+		return record, err
+	}
+	if err := json.Unmarshal(data, &record); err != nil {
+		return record, fmt.Errorf("%s: %w", dir+recordSuffix, err)
+	}
+	return record, nil
 }
 
 // Worktree is a checkout of crewctl's own, with a detached HEAD. One goroutine uses it at a time.
@@ -65,6 +73,8 @@ type Worktree struct {
 	admin string
 	// unsaved is true while the worktree may hold something that no ref does. It is then never reset or removed.
 	unsaved bool
+	// index is git's index as the agent was handed it, if that is known.
+	index fs.FileInfo
 }
 
 // Reopen returns a worktree that an earlier process made.
@@ -75,8 +85,18 @@ func (r *Run) Reopen(record Record) *Worktree {
 	return &Worktree{Record: record, run: r, git: g, admin: admin, unsaved: record.Ready}
 }
 
-// AddWorktree makes a worktree at a commit. The last element of dir must be unique in the repository.
+// AddWorktree makes a worktree at a commit. The last element of dir must be unique in the repository. The work in one
+// that is there already is saved first.
 func (r *Run) AddWorktree(dir, worker string, at Commit) (*Worktree, error) {
+	earlier, err := readRecord(dir)
+	if err == nil {
+		err = r.Reopen(earlier).Remove()
+	} else if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the worktree %s may hold work that cannot be saved; move it and its record away: %w", dir, err)
+	}
 	w := r.Reopen(Record{Repository: r.path, Team: r.team, Run: r.id, Worker: worker, Dir: dir})
 	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
 		return nil, err
@@ -84,7 +104,7 @@ func (r *Run) AddWorktree(dir, worker string, at Commit) (*Worktree, error) {
 	if err := w.writeRecord(); err != nil {
 		return nil, err
 	}
-	err := persist(func() error {
+	err = persist(func() error {
 		r.worktreesMu.Lock()
 		defer r.worktreesMu.Unlock()
 		if err := errors.Join(removeAll(dir), os.RemoveAll(w.admin)); err != nil {
@@ -140,7 +160,7 @@ func (w *Worktree) checkOut(at Commit) error {
 
 // Reset makes the worktree hold just a commit, and what setup made or git ignores. What is unsaved is saved first.
 func (w *Worktree) Reset(to Commit) error {
-	if err := w.saveStray(); err != nil {
+	if _, err := w.SaveStray(); err != nil {
 		return err
 	}
 	for _, leftover := range []string{"rebase-merge", "rebase-apply", "sequencer"} {
@@ -192,7 +212,7 @@ func (w *Worktree) merge(tip, work Commit) (tree string, conflicts []string, err
 
 // Remove saves what is unsaved, and then removes the worktree and git's entry for it.
 func (w *Worktree) Remove() error {
-	if err := w.saveStray(); err != nil {
+	if _, err := w.SaveStray(); err != nil {
 		return err
 	}
 	// The record says first that nothing here is worth saving, or a crash would leave half a tree to be taken for work.

@@ -1,0 +1,67 @@
+package runnerdir
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"crewctl.dev/crewctl/internal/filestore/disk"
+	"crewctl.dev/crewctl/internal/layout"
+)
+
+// Run is the proof that a run's refs belong to a state directory. Several may share a repository, and the refs outlive
+// their Team.
+type Run struct {
+	StateDir   string `json:"stateDir"`
+	Namespace  string `json:"namespace"`
+	Team       string `json:"team"`
+	ID         string `json:"id"`
+	Repository string `json:"repository"`
+}
+
+func (r Run) path() string { return filepath.Join(layout.Runs(r.StateDir), r.Team+"-"+r.ID+".json") }
+
+// Forget removes the proof, once the refs have gone.
+func (r Run) Forget() error { return os.RemoveAll(r.path()) }
+
+// NoteRun records a run of the team, before it gets any ref.
+func (d Dir) NoteRun(id, repository string) error {
+	run := Run{StateDir: d.stateDir, Namespace: d.team.Namespace, Team: d.team.Name, ID: id, Repository: repository}
+	data, err := json.Marshal(run)
+	if err != nil {
+		return err
+	}
+	if err := os.Mkdir(layout.Runs(d.stateDir), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return disk.ReplaceFile(run.path(), data)
+}
+
+// Runs lists the runs that were noted in this state directory, and not in one that it is a copy of. A record that
+// cannot be read is reported, and the others are returned.
+func Runs(stateDir string) (runs []Run, err error) {
+	entries, err := os.ReadDir(layout.Runs(stateDir))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, entry := range entries {
+		path := filepath.Join(layout.Runs(stateDir), entry.Name())
+		if filepath.Ext(path) != ".json" {
+			continue
+		}
+		var run Run
+		data, readErr := os.ReadFile(path)
+		if readErr == nil {
+			readErr = json.Unmarshal(data, &run)
+		}
+		if readErr != nil {
+			err = errors.Join(err, fmt.Errorf("%s cannot be read, so its run's refs stay: %w", path, readErr))
+		} else if run.path() == path {
+			runs = append(runs, run)
+		}
+	}
+	return runs, err
+}
