@@ -58,10 +58,13 @@ func (a *app) commands() []*cobra.Command {
 		a.retryCommand(),
 		a.skipCommand(),
 		a.rerunCommand(),
+		a.cleanupCommand(),
+		a.pruneCommand(),
 		a.serveCommand(),
 		a.runnerCommand(),
 		a.stopCommand(),
 		a.kubeconfigCommand(),
+		a.doctorCommand(),
 		a.versionCommand(),
 	}
 }
