@@ -36,10 +36,17 @@ func (r *Run) SoleCopies() ([]string, error) {
 // Forget removes the run's refs, and with them its saved work. The result branch stays.
 func (r *Run) Forget() error {
 	return persist(func() error {
-		deletions, err := r.git.run("for-each-ref", "--format=delete %(refname) %(objectname)", r.ref())
-		if err == nil && deletions != "" {
-			_, err = r.git.stream(strings.NewReader(deletions+"\n"), io.Discard, "update-ref", "--no-deref", "--stdin")
+		list, err := r.git.run("for-each-ref", "--format=%(refname) %(objectname)", r.ref())
+		if err != nil || list == "" {
+			return err
 		}
+		var deletions strings.Builder
+		for line := range strings.SplitSeq(list, "\n") {
+			ref, id, _ := strings.Cut(line, " ")
+			r.dropStaleLock(move{ref, id, id})
+			deletions.WriteString("delete " + line + "\n")
+		}
+		_, err = r.git.stream(strings.NewReader(deletions.String()), io.Discard, "update-ref", "--no-deref", "--stdin")
 		return err
 	})
 }
