@@ -113,6 +113,7 @@ func (a *app) apply(ctx context.Context, change *change) (written []applied, err
 		}
 	}
 	handed := map[client.ObjectKey]bool{}
+	maps.Copy(handed, change.keepsEnvironment)
 	for _, object := range change.objects {
 		if key := teamKey(object.Typed); !handed[key] {
 			handed[key] = true

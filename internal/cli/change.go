@@ -26,6 +26,8 @@ type change struct {
 	c *connection
 	// starting lists the repositories from which a run is about to start.
 	starting []string
+	// keepsEnvironment has the teams that are not to get the caller's environment.
+	keepsEnvironment map[client.ObjectKey]bool
 }
 
 func (c *change) storedTeam(key client.ObjectKey) *v1alpha1.Team {

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"crewctl.dev/crewctl/api/v1alpha1"
-	"crewctl.dev/crewctl/internal/starter"
 	"crewctl.dev/crewctl/internal/text"
 )
 
@@ -78,22 +77,4 @@ func (a *app) noteUncommitted(ctx context.Context, root string) {
 	if changes, _ := a.git(ctx, root, "status", "--porcelain", "--untracked-files=normal"); changes != "" {
 		a.notef("note: %s has uncommitted changes; they are left alone, and the team does not use them", root)
 	}
-}
-
-// starterSpec returns the Team that fits the current repository, and the root of that repository.
-func (a *app) starterSpec(ctx context.Context) (spec v1alpha1.TeamSpec, root string, err error) {
-	if root, err = a.repositoryRoot(ctx, a.Dir); err == nil {
-		err = a.checkRef(ctx, v1alpha1.Repository{URL: root})
-	}
-	if err != nil {
-		return spec, "", usagef("%w", err)
-	}
-	names, err := a.git(ctx, root, "ls-tree", "-z", "--name-only", "HEAD")
-	if err != nil {
-		return spec, "", fmt.Errorf("list the files of HEAD: %w", err)
-	}
-	return starter.Spec(starter.Tree{Names: strings.Split(names, "\x00"), Read: func(name string) string {
-		content, _ := a.git(ctx, root, "cat-file", "blob", "HEAD:"+name) // A folder of that name says nothing.
-		return content
-	}}), root, nil
 }

@@ -18,14 +18,16 @@ func (a *app) initCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   `init ["goal"]`,
 		Short: "Write a team.yaml that fits this repository",
-		Long:  "Write a commented team.yaml with the setup and checks that fit what is committed, and a budget. It never overwrites.",
-		Args:  cobra.MaximumNArgs(1),
+		Long: "Write a commented team.yaml with the setup and checks that fit what is committed, a budget, and your\n" +
+			"oh-my-claudecode settings. It never overwrites.",
+		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			spec, root, err := a.starterSpec(command.Context())
+			proposed, err := a.propose(command.Context())
 			if err != nil {
 				return err
 			}
-			name, next := starter.Name(filepath.Base(root)), "write a goal in it, then: "
+			spec := proposed.spec
+			name, next := starter.Name(filepath.Base(proposed.root)), "write a goal in it, then: "
 			if len(args) > 0 {
 				if err := checkGoal(args[0]); err != nil {
 					return err
@@ -35,13 +37,17 @@ func (a *app) initCommand() *cobra.Command {
 					return err
 				}
 			}
-			if err := writeNew(filepath.Join(a.Dir, starterFile), starter.File(name, spec)); errors.Is(err, fs.ErrExist) {
+			content, err := starter.File(name, spec)
+			if err != nil {
+				return err
+			}
+			if err := writeNew(filepath.Join(a.Dir, starterFile), content); errors.Is(err, fs.ErrExist) {
 				return usagef("%s exists, and was left as it is; move it away to write a new one", starterFile)
 			} else if err != nil {
 				return err
 			}
 			a.printf("wrote %s", starterFile)
-			a.noteSettings(&spec)
+			a.noteSettings(&spec, proposed.origins)
 			a.notef("%screwctl run -f %s", next, starterFile)
 			return nil
 		},

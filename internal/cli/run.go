@@ -23,12 +23,13 @@ import (
 func (a *app) runCommand() *cobra.Command {
 	var flags runFlags
 	command := &cobra.Command{
-		Use:   `run ([N[:type][,...]] "goal" | -f FILE)`,
+		Use:   `run [ralph] ([N[:type][,...]] "goal" | -f FILE)`,
 		Short: "Start a team, follow it, and print its branch, changes and cost",
 		Long: "Start a team on a goal or from a manifest, follow it, and print its branch, changes, cost and the next step.\n\n" +
-			"N is a number of workers, and type is a role or a provider. A goal gets the setup, checks and budget that\n" +
-			"init would write. Ctrl-C suspends the team, and the same command resumes it.",
-		Example: `  crewctl run 3:executor "Fix all type errors"` + "\n" +
+			"N is a number of workers, and type is a role, a provider or provider:role. With ralph, the architect must approve\n" +
+			"the result, and a team that fails starts over from its work so far. A goal gets the setup, checks, budget and\n" +
+			"oh-my-claudecode settings that init would write. Ctrl-C suspends the team, and the same command resumes it.",
+		Example: `  crewctl run 3:executor "Fix all type errors"` + "\n" + `  crewctl run ralph 2:codex,1:gemini "Port the parser"` + "\n" +
 			`  crewctl run --stage plan --budget 5,30m "Split the store package"` + "\n  crewctl run -f team.yaml",
 		RunE: func(command *cobra.Command, args []string) error { return a.run(command, &flags, args) },
 	}
@@ -118,6 +119,9 @@ func (a *app) startFiles(command *cobra.Command, flags *runFlags, stated v1alpha
 	if flags.dryRun {
 		return nil, nil, a.printDryRun(given, flags.output)
 	}
+	if err := a.checkChange(change); err != nil {
+		return nil, nil, err
+	}
 	written, err := a.apply(ctx, change)
 	if err != nil {
 		return nil, nil, err
@@ -150,11 +154,16 @@ func resumption(spec fields) edit {
 }
 
 func (a *app) startGoal(ctx context.Context, flags *runFlags, stated v1alpha1.TeamSpec) (*connection, []*v1alpha1.Team, error) {
-	spec, root, err := a.starterSpec(ctx)
+	proposed, err := a.propose(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	spec.Repository.URL = filepath.Clean(root)
+	spec := proposed.spec
+	if spec.MaxWorkers > 0 && stated.Workers != nil && *stated.Workers > spec.MaxWorkers {
+		return nil, nil, usagef("%d workers are more than the %d that team.ops.maxAgents allows; ask for fewer, or raise it at %s",
+			*stated.Workers, spec.MaxWorkers, proposed.origins["maxWorkers"])
+	}
+	spec.Repository.URL = filepath.Clean(proposed.root)
 	object, err := manifest.NewTeam(a.namespace, cmp.Or(flags.name, starter.Name(stated.Goal)), spec)
 	if err == nil {
 		err = object.Override(stated)
@@ -171,6 +180,14 @@ func (a *app) startGoal(ctx context.Context, flags *runFlags, stated v1alpha1.Te
 	if flags.dryRun {
 		return nil, nil, a.printDryRun([]*manifest.Object{object}, flags.output)
 	}
+	// Where there is state, the goal may have a team that needs nothing of this caller.
+	h, err := a.home()
+	if err == nil && !h.Exists() {
+		err = a.checkProviders(object.Typed.(*v1alpha1.Team), nil, nil)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
 	c, err := a.connect(ctx)
 	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return nil, nil, err
@@ -179,14 +196,14 @@ func (a *app) startGoal(ctx context.Context, flags *runFlags, stated v1alpha1.Te
 	ctx = context.WithoutCancel(ctx)
 	for tries := 1; ; tries++ {
 		// Another run may take the name between the look and the write. The next look sees its team.
-		team, err := a.resumeOrCreate(ctx, c, object, stated, flags.name != "")
+		team, err := a.resumeOrCreate(ctx, c, object, stated, proposed, flags.name != "")
 		if !apierrors.IsAlreadyExists(err) || tries == 100 {
 			return c, []*v1alpha1.Team{team}, err
 		}
 	}
 }
 
-func (a *app) resumeOrCreate(ctx context.Context, c *connection, object *manifest.Object, stated v1alpha1.TeamSpec, named bool) (*v1alpha1.Team, error) {
+func (a *app) resumeOrCreate(ctx context.Context, c *connection, object *manifest.Object, stated v1alpha1.TeamSpec, proposed proposal, named bool) (*v1alpha1.Team, error) {
 	wanted := object.Typed.(*v1alpha1.Team)
 	all, err := a.teams(ctx, c)
 	if err != nil {
@@ -198,7 +215,11 @@ func (a *app) resumeOrCreate(ctx context.Context, c *connection, object *manifes
 			continue
 		}
 		spec, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&stated)
-		if err == nil {
+		if err != nil {
+			return nil, err
+		}
+		hand, err := a.admit(team, team, nil)
+		if hand {
 			err = a.handEnvironment(ctx, c, teamKey(team))
 		}
 		if err != nil {
@@ -209,6 +230,9 @@ func (a *app) resumeOrCreate(ctx context.Context, c *connection, object *manifes
 	}
 
 	name, err := a.freeName(ctx, c, wanted, namesOf(all), named)
+	if err == nil {
+		err = a.checkProviders(wanted, nil, nil)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -225,7 +249,7 @@ func (a *app) resumeOrCreate(ctx context.Context, c *connection, object *manifes
 		return nil, err
 	}
 	a.notef("%s created", title(team))
-	a.noteSettings(&team.Spec)
+	a.noteSettings(&team.Spec, proposed.origins)
 	a.noteUncommitted(ctx, team.Spec.Repository.URL)
 	return team, nil
 }
@@ -249,20 +273,6 @@ func (a *app) freeName(ctx context.Context, c *connection, wanted *v1alpha1.Team
 		}
 	}
 	return name, nil
-}
-
-// noteSettings shows what was chosen for the user.
-func (a *app) noteSettings(spec *v1alpha1.TeamSpec) {
-	for _, command := range spec.Setup {
-		a.notef("  setup:  %s", command)
-	}
-	for _, command := range spec.Checks {
-		a.notef("  check:  %s", command)
-	}
-	if len(spec.Checks) == 0 {
-		a.notef("  check:  none found, so the result will be reviewed only")
-	}
-	a.notef("  budget: %s", describeBudget(spec.Budget))
 }
 
 // printDryRun prints Teams with their defaults and canonical role names.

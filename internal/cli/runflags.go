@@ -25,6 +25,10 @@ var workersPattern = regexp.MustCompile(`^\d+(:[^\s,]*)?(,\d+(:[^\s,]*)?)*$`)
 
 // spec returns the part of a Team's spec that the command line states.
 func (f *runFlags) spec(args []string) (spec v1alpha1.TeamSpec, err error) {
+	// The word may stand before or after the workers.
+	if i := slices.Index(args, "ralph"); i == 0 || i == 1 && workersPattern.MatchString(args[0]) {
+		spec.Ralph, args = &v1alpha1.Ralph{}, slices.Concat(args[:i], args[i+1:])
+	}
 	switch {
 	case len(f.paths) > 0 && len(args) > 0:
 		return spec, usagef("give a goal or -f, not both; for several files, repeat -f")
@@ -36,7 +40,7 @@ func (f *runFlags) spec(args []string) (spec v1alpha1.TeamSpec, err error) {
 	case len(args) == 0 || len(args) == 1 && workersPattern.MatchString(args[0]):
 		return spec, usagef(`give a goal, as in: crewctl run 3:executor "Fix all type errors", or a manifest with -f`)
 	case len(args) > 2 || len(args) == 2 && !workersPattern.MatchString(args[0]):
-		return spec, usagef(`expected [N[:type][,...]] "goal", but got %d arguments that start with %q; put the goal in quotes`,
+		return spec, usagef(`expected [ralph] [N[:type][,...]] "goal", but got %d arguments that start with %q; put the goal in quotes`,
 			len(args), text.Head(args[0], 100))
 	default:
 		spec.Goal = args[len(args)-1]
@@ -68,7 +72,7 @@ func checkGoal(goal string) error {
 	return nil
 }
 
-// parseWorkers reads N[:type][,...]. A type is a role or a provider.
+// parseWorkers reads N[:type][,...].
 func parseWorkers(arg string) (workers *int32, slots []v1alpha1.ExecSlot, err error) {
 	var total int32
 	for part := range strings.SplitSeq(arg, ",") {
@@ -77,23 +81,46 @@ func parseWorkers(arg string) (workers *int32, slots []v1alpha1.ExecSlot, err er
 		if err != nil || count == 0 {
 			return nil, nil, usagef("%q: the number of workers must be from 1 to 20", text.Head(part, 100))
 		}
-		slot := v1alpha1.ExecSlot{Count: int32(count)}
-		switch role, unknown := routing.Canonical(name); {
-		case !typed:
-		case slices.Contains(routing.Providers(), name):
-			slot.Provider = v1alpha1.Provider(name)
-		case name != "" && unknown == nil:
-			slot.Role = role
-		default:
-			return nil, nil, usagef("%q is neither a role nor a provider; did you mean %q? The providers are %s", text.Head(name, 100),
-				text.Nearest(name, append(routing.Roles(), routing.Providers()...)), strings.Join(routing.Providers(), ", "))
+		var slot v1alpha1.ExecSlot
+		if typed {
+			if slot, err = parseType(strings.ToLower(name)); err != nil {
+				return nil, nil, err
+			}
 		}
+		slot.Count = int32(count)
 		total, slots = total+slot.Count, append(slots, slot)
 	}
 	if !strings.Contains(arg, ":") {
 		slots = nil
 	}
 	return &total, slots, nil
+}
+
+// parseType reads a role, a provider or provider:role.
+func parseType(name string) (slot v1alpha1.ExecSlot, err error) {
+	var providers []string
+	for _, provider := range v1alpha1.Providers() {
+		providers = append(providers, string(provider))
+	}
+	first, second, both := strings.Cut(name, ":")
+	switch role, unknown := routing.Canonical(first); {
+	case slices.Contains(providers, first):
+		slot.Provider = v1alpha1.Provider(first)
+	case both:
+		return slot, usagef("%q in %q is not a provider; the form is N:provider:role, and the providers are %s",
+			text.Head(first, 100), text.Head(name, 100), strings.Join(providers, ", "))
+	case first != "" && unknown == nil:
+		slot.Role = role
+	default:
+		return slot, usagef("%q is neither a role nor a provider; did you mean %q? The providers are %s", text.Head(name, 100),
+			text.Nearest(name, append(routing.Roles(), providers...)), strings.Join(providers, ", "))
+	}
+	if both {
+		if slot.Role, err = routing.Canonical(second); err != nil {
+			return slot, usagef("%w", err)
+		}
+	}
+	return slot, nil
 }
 
 // parseBudget reads a list of dollars, a duration and tokens, such as 10,2h,500000tokens.

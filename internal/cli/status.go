@@ -135,6 +135,7 @@ func (a *app) printOverview(o *overview, rows int) {
 	a.printField("Message", status.Message)
 	a.printField("Note", rerunAdvice(team))
 	a.printField("Stage", describeStage(team))
+	a.printField("Ralph", describeIteration(team))
 	a.printField("Tasks", describeCounts(status.Tasks))
 	a.printField("Branch", describeBranch(team))
 	a.printField("Cost", describeUsage(status.Usage))
@@ -187,6 +188,13 @@ func describeStage(team *v1alpha1.Team) string {
 		stage += fmt.Sprintf(" (pauses after %s)", team.Spec.Stage)
 	}
 	return stage
+}
+
+func describeIteration(team *v1alpha1.Team) string {
+	if team.Spec.Ralph == nil || team.Status.Iteration == 0 {
+		return ""
+	}
+	return fmt.Sprintf("iteration %d of %d", team.Status.Iteration, team.Spec.Ralph.MaxIterations)
 }
 
 func describeCounts(counts v1alpha1.TaskCounts) string {

@@ -14,7 +14,7 @@ func (a *app) retryCommand() *cobra.Command {
 		Use:   "retry TEAM [TASK...]",
 		Short: "Give failed tasks new attempts",
 		Long: "Give failed tasks new attempts, which reopens a failed team. With no task named, all that hold the team up are\n" +
-			"retried, and a team that ran out of fix loops gets one more.",
+			"retried, and a team that ran out of fix loops or of ralph's iterations gets one more.",
 		Args: needsArgs("name the team whose tasks to retry"),
 		RunE: func(command *cobra.Command, args []string) error {
 			return a.editTasks(command.Context(), args, "retried", func(team *v1alpha1.Team, task *v1alpha1.Task) (fields, error) {
@@ -62,6 +62,10 @@ func (a *app) editTasks(ctx context.Context, args []string, done string, decide 
 			loops = max(loops, *allowed)
 		}
 		return a.move(ctx, c, team, edit{spec: fields{"maxFixLoops": loops}}, "gets another fix loop")
+	}
+	if ralph := team.Spec.Ralph; len(args) == 1 && ralph != nil && team.Status.Reason == "IterationsExhausted" {
+		more := v1alpha1.Ralph{MaxIterations: max(team.Status.Iteration+1, ralph.MaxIterations)}
+		return a.move(ctx, c, team, edit{spec: fields{"ralph": more}}, "gets another iteration")
 	}
 	all, err := c.tasksOf(ctx, team)
 	if err != nil {

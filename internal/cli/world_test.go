@@ -77,7 +77,9 @@ func newWorld(t *testing.T) *world {
 	w := &world{t: t, root: root, dir: filepath.Join(root, "repo")}
 	w.must(err)
 	w.home = home.Home{Dir: filepath.Join(w.dir, ".crewctl")}
-	w.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + root, "GIT_CONFIG_NOSYSTEM=1", "GIT_CEILING_DIRECTORIES=" + root}
+	// No agent runs in these tests, but run looks for one.
+	w.write(filepath.Join(root, "agents", "claude"), "#!/bin/sh\necho 2.1.0\n")
+	w.env = []string{"PATH=" + filepath.Join(root, "agents") + string(os.PathListSeparator) + os.Getenv("PATH"), "HOME=" + root, "GIT_CONFIG_NOSYSTEM=1", "GIT_CEILING_DIRECTORIES=" + root}
 	w.write("go.mod", "module sample\n")
 	w.git("init", "-q", "-b", "main")
 	w.commit()

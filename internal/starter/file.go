@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode"
 
+	"sigs.k8s.io/yaml"
+
 	"crewctl.dev/crewctl/api/v1alpha1"
 	"crewctl.dev/crewctl/internal/text"
 )
@@ -49,7 +51,7 @@ spec:
   # These must pass on the result. They run code that agents wrote. With none, a result is "reviewed only".
   checks:%s
 
-  # The team pauses when either is spent.
+  # The team pauses when either is spent. Providers that report no cost are bound by the duration alone.
   budget:
     usd: %v
     duration: %s
@@ -61,12 +63,12 @@ spec:
   # stage: plan
 
   # Commands that agents may run, beside the checks and those that only read.
-  # agent:
+  %s
   #   allow: ["git log"]
-`
+%s`
 
-// File returns a commented manifest with the goal, setup, checks and budget of a spec from Spec.
-func File(name string, spec v1alpha1.TeamSpec) string {
+// File returns a commented manifest of a spec from Spec, which may also have a goal, routing, maxWorkers and timeouts.
+func File(name string, spec v1alpha1.TeamSpec) (string, error) {
 	// Go's quoting of valid UTF-8 is also YAML's.
 	list := func(items []string) string {
 		lines := ""
@@ -75,5 +77,27 @@ func File(name string, spec v1alpha1.TeamSpec) string {
 		}
 		return cmp.Or(lines, " []")
 	}
-	return fmt.Sprintf(file, strconv.Quote(name), strconv.Quote(spec.Goal), list(spec.Setup), list(spec.Checks), *spec.Budget.USD, spec.Budget.Duration)
+	// The agent stands by itself, so that the comment below it can be taken into use.
+	agent, err := underSpec(v1alpha1.TeamSpec{Routing: v1alpha1.Routing{Agent: spec.Agent}})
+	if err != nil {
+		return "", err
+	}
+	rest := v1alpha1.TeamSpec{Routing: spec.Routing, MaxWorkers: spec.MaxWorkers, Timeouts: spec.Timeouts}
+	rest.Agent = v1alpha1.Route{}
+	settings, err := underSpec(rest)
+	if settings != "" {
+		settings = "\n  # From oh-my-claudecode's settings, which are not read when this file is run.\n  " + settings + "\n"
+	}
+	return fmt.Sprintf(file, strconv.Quote(name), strconv.Quote(spec.Goal), list(spec.Setup), list(spec.Checks),
+		*spec.Budget.USD, spec.Budget.Duration, cmp.Or(agent, "# agent:"), settings), err
+}
+
+// underSpec returns the fields that are set as YAML, with all lines but the first indented to stand under "spec:".
+func underSpec(spec v1alpha1.TeamSpec) (string, error) {
+	data, err := yaml.Marshal(spec)
+	fields := strings.TrimSpace(string(data))
+	if fields == "{}" {
+		return "", err
+	}
+	return strings.ReplaceAll(fields, "\n", "\n  "), err
 }

@@ -22,9 +22,11 @@ func (t Tree) has(names ...string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(t.Names, name) })
 }
 
-// Spec returns the setup and checks that fit a tree, and the default budget.
-func Spec(tree Tree) v1alpha1.TeamSpec {
-	spec := v1alpha1.TeamSpec{Budget: v1alpha1.Budget{USD: new(25.0), Duration: "4h"}}
+// Spec adds to a user's settings the setup and checks that fit a tree, and the default budget.
+func Spec(tree Tree, settings v1alpha1.TeamSpec) v1alpha1.TeamSpec {
+	spec := settings
+	// The duration also bounds providers that report no cost.
+	spec.Budget = v1alpha1.Budget{USD: new(25.0), Duration: "4h"}
 	for _, detect := range []func(Tree) (setup, checks []string){golang, node, cargo, python} {
 		setup, checks := detect(tree)
 		spec.Setup, spec.Checks = append(spec.Setup, setup...), append(spec.Checks, checks...)

@@ -15,7 +15,7 @@ import (
 type files = map[string]string
 
 func specOf(content files) v1alpha1.TeamSpec {
-	return Spec(Tree{Names: slices.Collect(maps.Keys(content)), Read: func(name string) string { return content[name] }})
+	return Spec(Tree{Names: slices.Collect(maps.Keys(content)), Read: func(name string) string { return content[name] }}, v1alpha1.TeamSpec{})
 }
 
 func TestSpecFitsTheTree(t *testing.T) {
@@ -68,7 +68,11 @@ func TestFileReadsBackAsItsSpec(t *testing.T) {
 	for _, content := range []files{{}, {"go.mod": "", "go.sum": ""}} {
 		want := specOf(content)
 		want.Goal = "Say \"no\": 100% #1\n\t🙂 \x1b \u2028 \\"
-		objects, err := manifest.Read(manifest.Input{Paths: []string{"-"}, Stdin: strings.NewReader(File("123", want)), Namespace: "default"})
+		content, err := File("123", want)
+		if err != nil {
+			t.Fatal(err)
+		}
+		objects, err := manifest.Read(manifest.Input{Paths: []string{"-"}, Stdin: strings.NewReader(content), Namespace: "default"})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"crewctl.dev/crewctl/api/v1alpha1"
+	"crewctl.dev/crewctl/internal/manifest"
+	"crewctl.dev/crewctl/internal/provider"
+	"crewctl.dev/crewctl/internal/routing"
+)
+
+// checkChange refuses a change that would start or resume a team whose agents cannot start.
+func (a *app) checkChange(change *change) error {
+	change.keepsEnvironment = map[client.ObjectKey]bool{}
+	for _, object := range keep(change.objects, isTeam) {
+		team := object.Typed.(*v1alpha1.Team)
+		hand, err := a.admit(team, change.storedTeam(teamKey(team)), taskObjectsOf(team, change.objects, change.stored))
+		if err != nil {
+			return err
+		}
+		change.keepsEnvironment[teamKey(team)] = !hand
+	}
+	return nil
+}
+
+// taskObjectsOf returns the work of a team's Task objects, as it is once objects are applied.
+func taskObjectsOf(team *v1alpha1.Team, objects []*manifest.Object, stored manifest.Stored) (declared []*v1alpha1.Work) {
+	all := manifest.Stored{}
+	maps.Copy(all, stored)
+	for _, object := range objects {
+		all[manifest.KeyOf(object.Typed)] = object.Typed
+	}
+	for _, object := range all {
+		if task, isTask := object.(*v1alpha1.Task); isTask && teamKey(task) == teamKey(team) && task.Origin() == v1alpha1.OriginObject {
+			declared = append(declared, &task.Spec.Work)
+		}
+	}
+	return declared
+}
+
+// admit decides whether run may go on with a team, and whether the team is to get the caller's environment. A team that
+// this command does not set going is never refused, and is spared an environment in which its agents cannot start.
+func (a *app) admit(team, stored *v1alpha1.Team, objects []*v1alpha1.Work) (hand bool, err error) {
+	starts := team.Spec.State == v1alpha1.StateRunning || team == stored
+	var snapshot *v1alpha1.Routing
+	if stored != nil && cmp.Or(team.Spec.Run, stored.Spec.Run) == stored.Spec.Run {
+		paused := stored.Spec.State == v1alpha1.StateSuspended || stored.Status.Phase == v1alpha1.TeamPaused
+		starts = starts && paused && live(stored) && !cancelled(stored)
+		if stored.Status.Run == stored.Spec.Run {
+			snapshot = stored.Status.Routing
+		}
+	}
+	if err := a.checkProviders(team, snapshot, objects); err == nil || starts {
+		return err == nil, err
+	}
+	return false, nil
+}
+
+// checkProviders checks the providers that a team is sure to use. snapshot is nil before its run has one.
+func (a *app) checkProviders(team *v1alpha1.Team, snapshot *v1alpha1.Routing, objects []*v1alpha1.Work) error {
+	env, err := a.agentEnvironment(&team.Spec)
+	if err != nil {
+		return usagef("%w", err)
+	}
+	if snapshot == nil {
+		snapshot = routing.Snapshot(team.Spec.Routing)
+	}
+	if err := provider.CheckAhead(snapshot, routing.Certain(snapshot, declaredWork(&team.Spec, objects)), env); err != nil {
+		return usagef("%w\nNothing was started. To see every provider and route: crewctl doctor", err)
+	}
+	return nil
+}
+
+func declaredWork(spec *v1alpha1.TeamSpec, objects []*v1alpha1.Work) (declared []*v1alpha1.Work) {
+	for i := range spec.Tasks {
+		declared = append(declared, &spec.Tasks[i].Work)
+	}
+	return append(declared, objects...)
+}
+
+// agentEnvironment returns the caller's environment with a team's env, less any variable that has no source.
+func (a *app) agentEnvironment(spec *v1alpha1.TeamSpec) (env []string, err error) {
+	env = slices.Clone(a.Env)
+	for _, variable := range spec.Env {
+		if variable.FromEnv == "" {
+			env = append(env, variable.Name+"="+variable.Value)
+		} else if value := a.getenv(variable.FromEnv); value != "" {
+			env = append(env, variable.Name+"="+value)
+		} else if err == nil {
+			err = fmt.Errorf("env %s comes from %s, which is not set; export it, or remove the entry", variable.Name, variable.FromEnv)
+		}
+	}
+	return env, err
+}
