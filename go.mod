@@ -18,7 +18,10 @@ require (
 	sigs.k8s.io/controller-runtime v0.25.3
 )
 
-require github.com/google/renameio/v2 v2.0.2 // indirect
+require (
+	github.com/google/renameio/v2 v2.0.2 // indirect
+	github.com/joho/godotenv v1.5.1 // indirect
+)
 
 require (
 	cel.dev/expr v0.25.1 // indirect

@@ -1,12 +1,10 @@
-//go:build agents && unix
+//go:build agents && linux
 
 package provider_test
 
 import (
 	"context"
-	"fmt"
 	"math"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -21,126 +19,8 @@ import (
 	"crewctl.dev/crewctl/test/model"
 )
 
-const verdictSchema = `{"$schema":"https://json-schema.org/draft/2020-12/schema","type":"object",
-	"properties":{"verdict":{"enum":["approve","reject"]}},"required":["verdict"]}`
-
-// call is a request for the real claude CLI, in a new repository, with a scripted model.
-type call struct {
-	provider.Request
-	t      *testing.T
-	server *model.Server
-	log    strings.Builder
-}
-
 func claudeCall(t *testing.T, script func(model.Request) model.Reply) *call {
-	c := &call{t: t, server: model.Start(t, script)}
-	c.Request = provider.Request{
-		Route: v1alpha1.RoleRoute{Route: v1alpha1.Route{Provider: v1alpha1.ProviderClaude}},
-		Dir:   filepath.Join(t.TempDir(), "worktree"), Scratch: t.TempDir(), Env: c.server.ClaudeEnv(t),
-		Mark: fmt.Sprint(os.Getpid(), "/", t.Name()), System: "You are a tester.", Prompt: "Do the task.",
-		Timeouts: provider.Timeouts{Attempt: 90 * time.Second}, Log: &c.log,
-	}
-	must(t, exec.Command("git", "init", "-q", c.Dir).Run())
-	t.Cleanup(func() {
-		if left, err := proc.Reap(context.Background(), c.Mark); err != nil || len(left) > 0 {
-			t.Errorf("left running: %v, %v", left, err)
-		}
-		if t.Failed() {
-			t.Log(&c.log)
-		}
-	})
-	return c
-}
-
-func (c *call) run(outcome v1alpha1.Outcome, message string) provider.Result {
-	c.t.Helper()
-	result := provider.Run(c.t.Context(), c.Request)
-	expect(c.t, result, outcome, message)
-	return result
-}
-
-func (c *call) write(name, content string) {
-	writeFile(c.t, filepath.Join(c.Dir, name), content, 0o755)
-}
-
-func (c *call) exists(name string) bool {
-	_, err := os.Lstat(filepath.Join(c.Dir, name))
-	return err == nil
-}
-
-func (c *call) last() model.Request {
-	requests := c.server.Requests()
-	return requests[len(requests)-1]
-}
-
-func TestClaudeEditsAndAnswers(t *testing.T) {
-	c := claudeCall(t, model.Steps(
-		model.Write("a.txt", "hello"), model.Bash("echo 429 rate_limit $ANTHROPIC_API_KEY"),
-		model.Answer(map[string]any{"verdict": "approve"})))
-	c.Schema, c.AnswerRequired, c.Route.Model = []byte(verdictSchema), true, "sonnet"
-	c.Route.Permissions = v1alpha1.PermissionsFull
-	result := c.run(v1alpha1.OutcomeSucceeded, "")
-	if string(result.Answer) != `{"verdict":"approve"}` || *result.Usage.Tokens != 360 || *result.Usage.USD <= 0 || !c.exists("a.txt") {
-		t.Errorf("got %+v", result)
-	}
-	if log := c.log.String(); !strings.Contains(log, "> Write ") || !strings.Contains(log, "\n  429 rate_limit [secret ANTHROPIC_API_KEY]\n") {
-		t.Error("the transcript lacks the tool calls")
-	}
-	if seen := c.last(); !strings.Contains(seen.Model, "sonnet") || !strings.Contains(seen.System, c.System) || seen.Offers("Agent") || seen.Offers("Workflow") {
-		t.Errorf("the model %s was offered %v", seen.Model, seen.Tools)
-	}
-}
-
-func TestClaudeFailures(t *testing.T) {
-	limited := func(headers map[string]string) model.Reply {
-		return model.Reply{Status: 429, Text: "slow down", Headers: headers}
-	}
-	approve := map[string]any{"verdict": "approve"}
-	const noRetries = "CLAUDE_CODE_MAX_RETRIES=0"
-	for name, want := range map[string]struct {
-		reply   model.Reply
-		env     string
-		outcome v1alpha1.Outcome
-		message string
-		wait    time.Duration
-	}{
-		"401":             {model.HTTPError(401, "bad key"), "", v1alpha1.OutcomeProviderUnavailable, "login", 0},
-		"no key":          {model.Text("unused"), "ANTHROPIC_API_KEY=", v1alpha1.OutcomeProviderUnavailable, "login", 0},
-		"no credit":       {model.HTTPError(400, "Your credit balance is too low to access the Anthropic API."), "", v1alpha1.OutcomeProviderUnavailable, "balance", 0},
-		"unknown model":   {model.HTTPError(404, "no such model"), "", v1alpha1.OutcomeProviderUnavailable, "model", 0},
-		"outage":          {model.HTTPError(500, "oops"), noRetries, v1alpha1.OutcomeProviderUnavailable, "not answering", 0},
-		"429":             {limited(nil), "", v1alpha1.OutcomeRateLimited, "", 0},
-		"429 for 30 s":    {limited(map[string]string{"retry-after": "30"}), "", v1alpha1.OutcomeRateLimited, "", 30 * time.Second},
-		"429 for an hour": {limited(map[string]string{"retry-after": "3600"}), "", v1alpha1.OutcomeRateLimited, "", 0},
-		"overloaded":      {model.HTTPError(529, "Overloaded"), noRetries, v1alpha1.OutcomeRateLimited, "", 0},
-		"overflow":        {model.HTTPError(400, "prompt is too long: 1200000 tokens > 1000000 maximum"), "", v1alpha1.OutcomeFailed, "context", 0},
-		"cut stream":      {model.CutStream("I appr"), noRetries, v1alpha1.OutcomeFailed, "", 0},
-		"cut text":        {model.Reply{Text: "I appr", StopReason: "max_tokens"}, "", v1alpha1.OutcomeInvalidAnswer, "cut off", 0},
-		"cut verdict":     {model.Reply{Tool: "StructuredOutput", Input: approve, StopReason: "max_tokens"}, "", v1alpha1.OutcomeInvalidAnswer, "cut off", 0},
-		"empty":           {model.Text(""), "", v1alpha1.OutcomeInvalidAnswer, "empty", 0},
-		"only says 429":   {model.Text("API Error: 429 rate limit"), "", v1alpha1.OutcomeInvalidAnswer, "without the answer", 0},
-		"off the schema":  {model.Answer(map[string]any{"verdict": "maybe"}), "", v1alpha1.OutcomeInvalidAnswer, "schema", 0},
-	} {
-		t.Run(name, func(t *testing.T) {
-			c := claudeCall(t, model.Steps(want.reply))
-			c.Schema, c.AnswerRequired, c.Env = []byte(verdictSchema), true, append(c.Env, strings.Fields(want.env)...)
-			result := c.run(want.outcome, want.message)
-			if result.Answer != nil || result.RetryAfter < want.wait || result.RetryAfter > 2*want.wait {
-				t.Errorf("got %+v", result)
-			}
-			if calls := len(c.server.Requests()); calls > 6 {
-				t.Errorf("it took %d model calls to give up", calls)
-			}
-		})
-	}
-}
-
-func TestClaudeCannotReachItsServer(t *testing.T) {
-	gone := httptest.NewServer(nil)
-	gone.Close()
-	c := claudeCall(t, model.Steps(model.Text("unused")))
-	c.Env = append(c.Env, "ANTHROPIC_BASE_URL="+gone.URL, "CLAUDE_CODE_MAX_RETRIES=0")
-	c.run(v1alpha1.OutcomeProviderUnavailable, "not answering")
+	return newCall(t, claude, script)
 }
 
 func TestClaudeRefusesABadSchema(t *testing.T) {

@@ -1,26 +1,30 @@
-// Package model is a scripted Anthropic Messages server on loopback, for tests that run the real claude CLI.
+// Package model is a scripted model server on loopback, for tests that run the real claude, codex and gemini CLIs.
+// One script serves all three: a Reply names Claude Code's tools, which are translated for the others.
 //
 // The server keeps no conversation state: a Request is read from the history that the CLI sends, so any number
 // of CLI processes can share one server.
 package model
 
 import (
-	"encoding/json"
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 )
 
-// APIKey is the made-up key in ClaudeEnv.
+// APIKey is the made-up key in each environment.
 const APIKey = "made-up-key-for-the-scripted-model"
 
 // Server answers model calls with a script.
 type Server struct {
-	// URL is the value for ANTHROPIC_BASE_URL.
+	// URL is the server's address.
 	URL string
 
 	script  func(Request) Reply
@@ -36,7 +40,9 @@ type Server struct {
 func Start(t testing.TB, script func(Request) Reply) *Server {
 	s := &Server{script: script, closing: make(chan struct{})}
 	mux := http.NewServeMux()
-	mux.HandleFunc("POST /v1/messages", s.serve)
+	mux.HandleFunc("POST /v1/messages", s.serve(claude{}))
+	mux.HandleFunc("POST /v1/responses", s.serve(codex{}))
+	mux.HandleFunc("POST /v1beta/models/{call}", geminiRoutes(s.serve(gemini{})))
 	server := httptest.NewServer(mux)
 	s.URL = server.URL
 	t.Cleanup(func() {
@@ -59,38 +65,59 @@ func (s *Server) Requests() []Request {
 	return slices.Clone(s.requests)
 }
 
-// ClaudeEnv is a whole environment for the claude CLI: the test's PATH, a new home, a made-up key and this
-// server.
-func (s *Server) ClaudeEnv(t testing.TB) []string {
-	return []string{
-		"PATH=" + os.Getenv("PATH"),
-		"HOME=" + t.TempDir(),
-		"ANTHROPIC_BASE_URL=" + s.URL,
-		"ANTHROPIC_API_KEY=" + APIKey,
-		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
+// dialect is one vendor's API.
+type dialect interface {
+	read(r *http.Request, body []byte) (Request, error)
+	errorBody(Reply) object
+	// events returns the stream that carries a reply.
+	events(reply Reply, request Request, serial int64) []object
+}
+
+func (s *Server) serve(d dialect) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		body, readErr := io.ReadAll(r.Body)
+		request, err := d.read(r, body)
+		if err = cmp.Or(readErr, err); err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+		request.Body = string(body)
+		request.Key = cmp.Or(r.Header.Get("X-Api-Key"), r.Header.Get("X-Goog-Api-Key"), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
+		s.mu.Lock()
+		s.requests = append(s.requests, request)
+		s.mu.Unlock()
+
+		reply := s.script(request)
+		reply.InputTokens, reply.OutputTokens = cmp.Or(reply.InputTokens, 100), cmp.Or(reply.OutputTokens, 20)
+		for name, value := range reply.Headers {
+			w.Header().Set(name, value)
+		}
+		w.Header().Set("Content-Type", "application/json")
+		switch {
+		case reply.Hang:
+			select {
+			case <-r.Context().Done():
+			case <-s.closing:
+			}
+		case reply.Status != 0:
+			failure := d.errorBody(reply)
+			maps.Copy(failure["error"].(object), reply.Error)
+			w.WriteHeader(reply.Status)
+			_, _ = w.Write(encode(failure))
+		case request.unstreamed:
+			_, _ = w.Write(sent(encode(d.events(reply, request, s.serial.Add(1))[0]), reply.Cut))
+		default:
+			writeStream(w, sent(d.events(reply, request, s.serial.Add(1)), reply.Cut))
+		}
 	}
 }
 
-func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
-	var body requestBody
-	if err := json.NewDecoder(r.Body).Decode(&body); err != nil {
-		HTTPError(http.StatusBadRequest, err.Error()).writeError(w)
-		return
-	}
-	request := body.request()
-	s.mu.Lock()
-	s.requests = append(s.requests, request)
-	s.mu.Unlock()
-
-	switch reply := s.script(request); {
-	case reply.Hang:
-		select {
-		case <-r.Context().Done():
-		case <-s.closing:
+func writeStream(w http.ResponseWriter, events []object) {
+	w.Header().Set("Content-Type", "text/event-stream")
+	for _, event := range events {
+		if kind, ok := event["type"]; ok {
+			_, _ = fmt.Fprintf(w, "event: %s\n", kind)
 		}
-	case reply.Status != 0:
-		reply.writeError(w)
-	default:
-		reply.writeMessage(w, s.serial.Add(1), body.Model, body.Stream)
+		_, _ = fmt.Fprintf(w, "data: %s\n\n", encode(event))
 	}
 }

@@ -1,10 +1,7 @@
 package model
 
 import (
-	"cmp"
 	"encoding/json"
-	"fmt"
-	"net/http"
 )
 
 // Reply is what the model does. Make one with the functions below, and adjust its fields.
@@ -18,10 +15,14 @@ type Reply struct {
 	StopReason string
 	// InputTokens and OutputTokens are reported as usage. The defaults are 100 and 20.
 	InputTokens, OutputTokens int
+	// ThoughtTokens are reported beside those, to gemini alone.
+	ThoughtTokens int
 
 	// Status makes the reply an HTTP error, with Headers.
 	Status  int
 	Headers map[string]string
+	// Error is merged into the error object, in the vendor's own terms.
+	Error map[string]any
 	// Cut ends the response half way.
 	Cut bool
 	// Hang never answers.
@@ -39,7 +40,12 @@ func Tool(name string, input any) Reply { return Reply{Tool: name, Input: input}
 // Bash runs a shell line.
 func Bash(command string) Reply { return Tool("Bash", object{"command": command}) }
 
-// Write writes a file, whose path may be relative. The CLI wants an existing file to be read first.
+// Unconfined asks to run a shell line outside the CLI's sandbox.
+func Unconfined(command string) Reply {
+	return Tool("Bash", object{"command": command, "dangerouslyDisableSandbox": true})
+}
+
+// Write writes a file, whose path may be relative. Claude Code wants an existing file to be read first.
 func Write(path, content string) Reply {
 	return Tool("Write", object{"file_path": path, "content": content})
 }
@@ -59,53 +65,15 @@ func CutStream(text string) Reply { return Reply{Text: text, Cut: true} }
 // Hang never answers.
 func Hang() Reply { return Reply{Hang: true} }
 
-func (r Reply) writeError(w http.ResponseWriter) {
-	kinds := map[int]string{
-		400: "invalid_request_error", 401: "authentication_error", 403: "permission_error",
-		404: "not_found_error", 429: "rate_limit_error", 529: "overloaded_error",
-	}
-	w.Header().Set("Content-Type", "application/json")
-	for name, value := range r.Headers {
-		w.Header().Set(name, value)
-	}
-	w.WriteHeader(r.Status)
-	_, _ = w.Write(encode(object{"type": "error", "error": object{"type": cmp.Or(kinds[r.Status], "api_error"), "message": r.Text}}))
-}
+// argument returns a field of the input that Bash, Unconfined, Write or Read made.
+func (r Reply) argument(name string) any { return r.Input.(object)[name] }
 
-func (r Reply) writeMessage(w http.ResponseWriter, serial int64, model string, streaming bool) {
-	whole, empty := object{"type": "text", "text": r.Text}, object{"type": "text", "text": ""}
-	delta, stop := object{"type": "text_delta", "text": r.Text}, cmp.Or(r.StopReason, "end_turn")
-	if r.Tool != "" {
-		call := func(input any) object {
-			return object{"type": "tool_use", "id": fmt.Sprint("toolu_", serial), "name": r.Tool, "input": input}
-		}
-		whole, empty = call(r.Input), call(object{})
-		delta, stop = object{"type": "input_json_delta", "partial_json": string(encode(r.Input))}, cmp.Or(r.StopReason, "tool_use")
+// answerAsText is for the CLIs that take an answer from the final text.
+func (r Reply) answerAsText() Reply {
+	if r.Tool == "StructuredOutput" {
+		r.Tool, r.Text = "", string(encode(r.Input))
 	}
-	output := cmp.Or(r.OutputTokens, 20)
-	message := func(content []object, stop any, output int) object {
-		return object{
-			"id": fmt.Sprint("msg_", serial), "type": "message", "role": "assistant", "model": model,
-			"content": content, "stop_reason": stop,
-			"usage": object{"input_tokens": cmp.Or(r.InputTokens, 100), "output_tokens": output},
-		}
-	}
-	if !streaming {
-		w.Header().Set("Content-Type", "application/json")
-		_, _ = w.Write(sent(encode(message([]object{whole}, stop, output)), r.Cut))
-		return
-	}
-	w.Header().Set("Content-Type", "text/event-stream")
-	for _, event := range sent([]object{
-		{"type": "message_start", "message": message([]object{}, nil, 1)},
-		{"type": "content_block_start", "index": 0, "content_block": empty},
-		{"type": "content_block_delta", "index": 0, "delta": delta},
-		{"type": "content_block_stop", "index": 0},
-		{"type": "message_delta", "delta": object{"stop_reason": stop}, "usage": object{"output_tokens": output}},
-		{"type": "message_stop"},
-	}, r.Cut) {
-		_, _ = fmt.Fprintf(w, "event: %s\ndata: %s\n\n", event["type"], encode(event))
-	}
+	return r
 }
 
 func sent[T any](all []T, cut bool) []T {

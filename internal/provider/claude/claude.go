@@ -18,9 +18,6 @@ import (
 	"crewctl.dev/crewctl/internal/provider/driver"
 )
 
-const nudge = "You have shown no progress for some minutes. Say in one line where you are, then carry on with " +
-	"the task. If a command hangs, find another way."
-
 // Adapter implements driver.Adapter.
 type Adapter struct{}
 
@@ -75,7 +72,7 @@ func (Adapter) Prepare(ctx context.Context, request driver.Request) (driver.Laun
 		Args: args, Env: environment(request.Env),
 		// Claude Code expands @file and /command in a message's last block only.
 		Input:     handshake + userMessage(request.Prompt, "Begin."),
-		Nudge:     userMessage(nudge),
+		Nudge:     userMessage(driver.NudgeText),
 		Interrupt: controlRequest(object{"subtype": "interrupt", "cancel_queued": true}),
 		Parse:     stream.parse,
 		Conclude: func(ending driver.Ending) driver.Conclusion {

@@ -70,7 +70,7 @@ func start(program string, plan Launch, request Request) (*agent, error) {
 		a.stderr = request.Secrets.Writer(writerFunc(a.keepStderr))
 		spec.Stdout, spec.Stderr = a.stdout, a.stderr
 	}
-	if plan.Nudge != "" || plan.Interrupt != "" {
+	if plan.Converses || plan.Nudge != "" || plan.Interrupt != "" {
 		r, w, err := os.Pipe()
 		if err != nil {
 			return nil, err
@@ -140,7 +140,15 @@ func (a *agent) parseStderr(line []byte) {
 func (a *agent) poll() {
 	a.adapterMu.Lock()
 	defer a.adapterMu.Unlock()
-	a.plan.Poll()
+	if a.plan.Poll().Stop {
+		a.setFutile()
+	}
+}
+
+func (a *agent) nudge() bool {
+	a.adapterMu.Lock()
+	defer a.adapterMu.Unlock()
+	return a.send(a.plan.Nudge)
 }
 
 func (a *agent) parse(line []byte) {
@@ -148,6 +156,9 @@ func (a *agent) parse(line []byte) {
 	defer a.adapterMu.Unlock()
 	signal := a.plan.Parse(line)
 	a.send(signal.Reply)
+	if signal.Nudge != "" {
+		a.plan.Nudge = signal.Nudge
+	}
 	a.inTool.Store(signal.InTool)
 	if signal.Started {
 		a.started.Store(true)
@@ -262,7 +273,7 @@ func (a *agent) watch(ctx context.Context, exited <-chan struct{}) verdict {
 			return decision
 		}
 		if decision.quiet != quiet {
-			if quiet = decision.quiet; quiet && a.send(a.plan.Nudge) {
+			if quiet = decision.quiet; quiet && a.nudge() {
 				a.request.Logf("[crewctl: no sign of life for %s; asked the agent for its status]", a.request.Timeouts.Nudge)
 			}
 			a.request.OnQuiet(quiet)

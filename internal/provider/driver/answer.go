@@ -35,6 +35,14 @@ func AnswerIn(text string) []byte {
 	return nil
 }
 
+// WithAnswerFromText moves the answer in the result's Text, if there is one, to its Answer.
+func (r Result) WithAnswerFromText() Result {
+	if r.Answer = AnswerIn(r.Text); r.Answer != nil {
+		r.Text = ""
+	}
+	return r
+}
+
 // checkAnswer leaves an answer in the result only if it is acceptable.
 func checkAnswer(result Result, request Request) Result {
 	problem := answerProblem(result.Answer, request)

@@ -3,7 +3,9 @@ package driver
 import (
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
+	"time"
 
 	"crewctl.dev/crewctl/api/v1alpha1"
 )
@@ -36,6 +38,18 @@ func CauseOfStatus(status int) Cause {
 		return CauseOutage
 	}
 	return CauseTask
+}
+
+var namedWait = regexp.MustCompile(`(?i)(?:retry|retrying|try again|reset) (?:in|after) ((?:\d+(?:\.\d+)?(?:ms|h|m|s))+)`)
+
+// WaitIn returns the wait that an API's error message names, as in "try again in 20s", or else zero.
+func WaitIn(message string) time.Duration {
+	match := namedWait.FindStringSubmatch(message)
+	if match == nil {
+		return 0
+	}
+	wait, _ := time.ParseDuration(match[1]) // One that is too long to hold is unknown.
+	return wait
 }
 
 // Ended returns a result with an outcome and a message.

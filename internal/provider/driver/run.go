@@ -110,7 +110,7 @@ func (c *call) launch(ctx context.Context, request Request) Conclusion {
 		c.denied.add(request.Shorten(entry, maxShown))
 	}
 	if inText && conclusion.Outcome == v1alpha1.OutcomeSucceeded {
-		conclusion.Answer = AnswerIn(conclusion.Text)
+		conclusion.Result = conclusion.WithAnswerFromText()
 	}
 	conclusion.Result = checkAnswer(conclusion.Result, request)
 	return conclusion

@@ -66,7 +66,6 @@ func Steps(line string) []string {
 // AllowEntries returns the entries of a route's allow that would let a refused shell line run: its commands
 // without the everyday read-only ones, or else the line itself.
 func AllowEntries(line string) []string {
-	readOnly := []string{"cat", "cd", "echo", "grep", "head", "ls", "pwd", "tail", "true", "wc"}
 	whole := []string{strings.TrimSpace(line)}
 	var entries []string
 	for _, stmt := range statements(line, syntax.AndStmt, syntax.OrStmt, syntax.Pipe, syntax.PipeAll) {
@@ -74,7 +73,7 @@ func AllowEntries(line string) []string {
 		if !ok || len(call.Args) == 0 || slices.ContainsFunc(stmt.Redirs, needsApproval) {
 			return whole
 		}
-		if !slices.Contains(readOnly, call.Args[0].Lit()) {
+		if name := call.Args[0].Lit(); name != "cd" && !isEveryday(name) {
 			entries = append(entries, line[call.Pos().Offset():call.End().Offset()])
 		}
 	}
@@ -84,8 +83,17 @@ func AllowEntries(line string) []string {
 	return entries
 }
 
-// needsApproval is false for the likes of 2>&1.
-func needsApproval(redirect *syntax.Redirect) bool { return redirect.Op != syntax.DplOut }
+// isEveryday reports whether a program changes nothing, whatever its arguments.
+func isEveryday(name string) bool {
+	return slices.Contains([]string{"cat", "echo", "grep", "head", "ls", "pwd", "tail", "true", "wc"}, name)
+}
+
+// needsApproval is false for the likes of 2>&1 and 2>/dev/null.
+func needsApproval(redirect *syntax.Redirect) bool {
+	target := redirect.Word.Lit()
+	joins := redirect.Op == syntax.DplOut && (target == "1" || target == "2")
+	return !joins && (redirect.Op != syntax.RdrOut || target != "/dev/null")
+}
 
 // statements splits a line at the given operators. It returns nil if the line cannot be split.
 func statements(line string, operators ...syntax.BinCmdOperator) []*syntax.Stmt {

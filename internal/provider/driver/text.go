@@ -25,7 +25,9 @@ func (r Request) LogToolResult(text string, failed bool) {
 	if text = r.Shorten(text, maxResultShown); failed {
 		text = "error: " + text
 	}
-	r.Logf("  %s", strings.ReplaceAll(text, "\n", "\n  "))
+	if text != "" {
+		r.Logf("  %s", strings.ReplaceAll(text, "\n", "\n  "))
+	}
 }
 
 // Logf writes one line of the transcript.

@@ -16,6 +16,10 @@ import (
 // MaxAnswer is the size in bytes of the largest answer that is accepted.
 const MaxAnswer = 512 << 10
 
+// NudgeText asks a quiet agent for its status.
+const NudgeText = "You have shown no progress for some minutes. Say in one line where you are, then carry on with " +
+	"the task. If a command hangs, find another way."
+
 // Request is one agent call.
 type Request struct {
 	// Route is final. An empty Model means the program's own default.
@@ -122,9 +126,10 @@ type Description struct {
 // Launch is one run of a provider's program.
 type Launch struct {
 	Args, Env []string
-	// Input is written to stdin, which is then closed, unless Nudge or Interrupt is set: then it stays open
-	// until a Signal says Finished.
-	Input string
+	// Input is written to stdin, which is then closed, unless Converses, Nudge or Interrupt is set: then it
+	// stays open until a Signal says Finished.
+	Input     string
+	Converses bool
 	// Nudge is input that asks the agent for its status.
 	Nudge string
 	// Interrupt is input that makes the program stop and report its usage.
@@ -136,8 +141,8 @@ type Launch struct {
 	// read from its Signal.
 	ParseStderr func(line []byte) Signal
 	// Poll, if set, is called several times a second, for what the program tells only through its files.
-	// Parse, ParseStderr and Poll never run at the same time.
-	Poll func()
+	// Only Stop is read from its Signal. Parse, ParseStderr and Poll never run at the same time.
+	Poll func() Signal
 	// Conclude is called when all processes are gone, also when the driver stopped them.
 	Conclude func(Ending) Conclusion
 }
@@ -156,6 +161,8 @@ type Signal struct {
 	Stop bool
 	// Reply is written to stdin, if that is still open.
 	Reply string
+	// Nudge, if set, replaces the Launch's.
+	Nudge string
 }
 
 // Ending is how the program ended.
