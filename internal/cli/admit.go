@@ -11,6 +11,7 @@ import (
 	"crewctl.dev/crewctl/api/v1alpha1"
 	"crewctl.dev/crewctl/internal/manifest"
 	"crewctl.dev/crewctl/internal/provider"
+	"crewctl.dev/crewctl/internal/provider/cursor"
 	"crewctl.dev/crewctl/internal/routing"
 )
 
@@ -70,8 +71,23 @@ func (a *app) checkProviders(team *v1alpha1.Team, snapshot *v1alpha1.Routing, ob
 	if snapshot == nil {
 		snapshot = routing.Snapshot(team.Spec.Routing)
 	}
-	if err := provider.CheckAhead(snapshot, routing.Certain(snapshot, declaredWork(&team.Spec, objects)), env); err != nil {
+	declared := declaredWork(&team.Spec, objects)
+	if err := cmp.Or(provider.CheckAhead(snapshot, routing.Certain(snapshot, declared), env), checkWriters(snapshot, declared)); err != nil {
 		return usagef("%w\nNothing was started. To see every provider and route: crewctl doctor", err)
+	}
+	return nil
+}
+
+// checkWriters refuses work that writes on a provider which cannot be held to its permissions.
+func checkWriters(snapshot *v1alpha1.Routing, declared []*v1alpha1.Work) error {
+	writing := keep(declared, func(work *v1alpha1.Work) bool { return !work.ReadOnly })
+	if len(declared) > 0 && len(writing) == 0 {
+		return nil
+	}
+	for _, call := range routing.Certain(snapshot, writing) {
+		if err := cursor.CheckWriter(routing.Resolve(snapshot, call)); err != nil && call.Stage == v1alpha1.StageExec && !routing.Reviews(call.Role) {
+			return fmt.Errorf("the %s cannot start: %w", call.Role, err)
+		}
 	}
 	return nil
 }

@@ -194,7 +194,11 @@ func (a *app) examine(ctx context.Context, p patient) teamDiagnosis {
 
 	snapshot := routing.Snapshot(p.spec.Routing)
 	team.Routes = traceRoutes(snapshot, p.origin)
-	programs := programsOf(snapshot, routing.Certain(snapshot, declaredWork(p.spec, p.objects)), root)
+	declared := declaredWork(p.spec, p.objects)
+	if err := checkWriters(snapshot, declared); err != nil {
+		team.Checks = append(team.Checks, healthOf("permissions", "", err))
+	}
+	programs := programsOf(snapshot, routing.Certain(snapshot, declared), root)
 	team.Providers = make([]providerHealth, len(programs))
 	var group sync.WaitGroup
 	for i, program := range programs {

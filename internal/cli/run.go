@@ -38,6 +38,7 @@ func (a *app) runCommand() *cobra.Command {
 	set.StringArrayVar(&flags.checks, "check", nil, "a shell command that must pass on the result, in place of the others; may be repeated")
 	set.StringVar(&flags.budget, "budget", "", "dollars, a duration or tokens, such as 10 or 10,2h,500000tokens")
 	set.StringVar(&flags.stage, "stage", "", "pause after this stage: plan, prd, exec or verify")
+	set.StringVar(&flags.permissions, "permissions", "", "what agents may do: workspace (default), or full for anything")
 	set.StringVar(&flags.name, "name", "", "the team's name (default: made from the goal)")
 	set.BoolVarP(&flags.detach, "detach", "d", false, "start the team, print its name and return")
 	set.BoolVar(&flags.dryRun, "dry-run", false, "validate, print the Team and start nothing")

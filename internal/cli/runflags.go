@@ -18,6 +18,7 @@ import (
 type runFlags struct {
 	paths, checks               []string
 	budget, stage, name, output string
+	permissions                 string
 	detach, dryRun              bool
 }
 
@@ -54,6 +55,7 @@ func (f *runFlags) spec(args []string) (spec v1alpha1.TeamSpec, err error) {
 		}
 	}
 	spec.Checks, spec.Stage = f.checks, v1alpha1.Stage(f.stage)
+	spec.Agent.Permissions = v1alpha1.Permissions(f.permissions)
 	spec.Budget, err = parseBudget(f.budget)
 	return spec, err
 }

@@ -75,7 +75,10 @@ func TestProvidersAreCheckedFirst(t *testing.T) {
 		w.record(exitUsage, "run", "-f", "-")
 		w.run(exitOK, "run", "-f", "-", "--dry-run")
 	}
+	w.onlyPrograms(map[string]string{"cursor-agent": "echo 1.0"})
+	w.record(exitUsage, "run", "2:cursor", "Goal")
 	w.expectNoState()
+	w.record(exitOK, "run", "-d", "2:cursor", "Goal", "--permissions", "full")
 	w.checkTranscript()
 }
 

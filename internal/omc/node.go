@@ -36,8 +36,8 @@ type node struct {
 func (s *source) parse(data []byte) node {
 	root := node{source: s}
 	data, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
-	// The parser wants a comment on the last line to end, and comments alone are no settings.
-	s.data = append(data, '\n')
+	// The parser ends a comment only at a line feed, and refuses comments alone, which are no settings.
+	s.data = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)) + "\n")
 	if empty, err := hujson.Parse(append(slices.Clip(s.data), "null"...)); err == nil && empty.StartOffset == len(s.data) {
 		return root
 	}

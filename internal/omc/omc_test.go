@@ -56,6 +56,7 @@ func TestSettings(t *testing.T) {
 		"only comments":    {given{project: "// later", user: "", RolesVariable: " "}, "", ""},
 		"comments":         {given{project: sample}, reviewer, ""},
 		"BOM and CRLF":     {given{project: "\ufeff" + strings.ReplaceAll(sample, "\n", "\r\n")}, reviewer, ""},
+		"CR":               {given{project: strings.ReplaceAll(sample, "\n", "\r")}, reviewer, ""},
 		"UTF-16":           {given{project: wide}, reviewer, ""},
 		"XDG_CONFIG_HOME":  {given{"XDG_CONFIG_HOME": "ROOT/xdg", "xdg/claude-omc/config.jsonc": sample, user: "bad"}, reviewer, ""},
 		"the nearest file": {given{"repo/sub/.claude/omc.jsonc": sample, project: "bad"}, reviewer, ""},
