@@ -69,7 +69,7 @@ func NewSet(patterns ...string) Set {
 	for i, pattern := range patterns {
 		segments := strings.Split(normal(pattern), "/")
 		last := segments[len(segments)-1]
-		mayBeFolder := strings.HasSuffix(pattern, "/") || !strings.ContainsAny(last, "*?") && strings.LastIndex(last, ".") <= 0
+		mayBeFolder := strings.HasSuffix(pattern, "/") || !hasExtension(last)
 		if open := slices.IndexFunc(segments, hasOpenBrace); open >= 0 {
 			segments, mayBeFolder = segments[:open], true
 		}
@@ -81,11 +81,18 @@ func NewSet(patterns ...string) Set {
 	return set
 }
 
+// hasExtension reports whether all that a segment matches looks like the name of a file.
+func hasExtension(segment string) bool {
+	dot := strings.LastIndex(segment, ".")
+	return dot > 0 && !hasOpenBrace(segment[:dot])
+}
+
 func hasOpenBrace(segment string) bool {
 	return strings.Count(segment, "{") > strings.Count(segment, "}")
 }
 
-// Overlaps reports whether some path could match both sets. In doubt it says yes.
+// Overlaps reports whether some path could match both sets. In doubt it says yes, but a name with an extension is
+// taken for a file unless the other pattern spells it out as a folder. Otherwise *.go would overlap *.md.
 func (s Set) Overlaps(other Set) bool {
 	for _, a := range s {
 		for _, b := range other {
@@ -107,7 +114,8 @@ func intersect(a, b []string) bool {
 			case moreA && a[i] == "**" || moreB && b[j] == "**":
 				row[j] = moreA && below[j] || moreB && row[j+1]
 			case moreA && moreB:
-				row[j] = below[j+1] && segmentsIntersect(a[i], b[j])
+				coversRest := i == len(a)-1 && isLiteral(b[j]) || j == len(b)-1 && isLiteral(a[i])
+				row[j] = (below[j+1] || coversRest) && segmentsIntersect(a[i], b[j])
 			default:
 				row[j] = !moreA && !moreB
 			}
@@ -116,6 +124,8 @@ func intersect(a, b []string) bool {
 	}
 	return below[0]
 }
+
+func isLiteral(segment string) bool { return !strings.ContainsAny(segment, special) }
 
 func segmentsIntersect(a, b string) bool {
 	wildA, wildB := strings.IndexAny(a, special), strings.IndexAny(b, special)
