@@ -38,10 +38,10 @@ type Journal interface {
 type Options struct {
 	// Namespace is the one namespace to work in, or "" for all.
 	Namespace string
-	Host    Host
-	Journal Journal
-	Corrupt []team.Corrupt
-	Log     logr.Logger
+	Host      Host
+	Journal   Journal
+	Corrupt   []team.Corrupt
+	Log       logr.Logger
 	// Repository returns the path of the repository of a Team that names none, or "".
 	Repository func() string
 }
@@ -75,6 +75,7 @@ func NewSet(c client.Client, view kube.View, clock clock.PassiveClock, options O
 		Workers: &worker.Reconciler{Client: c, View: view, Clock: clock, Host: options.Host},
 		options: options, view: view, clock: clock, followers: followers{},
 	}
+	s.Teams.Binding = s.Binder.Binding
 	options.Host.Notify(s.wakeWorkers)
 	return s
 }

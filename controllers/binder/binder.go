@@ -27,7 +27,16 @@ type Reconciler struct {
 	Clock  clock.PassiveClock
 
 	mu     sync.Mutex
-	boards map[types.NamespacedName]*schedule.Board
+	boards map[types.NamespacedName]*board
+}
+
+type board struct {
+	*schedule.Board
+	// binding holds the tasks that are being bound, with the version that each had before, until the watch brings a
+	// later one.
+	binding map[string]string
+	// doubtful is the task whose last write may or may not have been stored. Only its team's pass uses it.
+	doubtful *v1alpha1.Task
 }
 
 // Observe must be told of every change to a Task; after is nil for one that has gone. It reports whether the team now
@@ -38,29 +47,44 @@ func (r *Reconciler) Observe(before, after *v1alpha1.Task) (quiet bool, tasks in
 	if before != nil && (after == nil || after.UID != before.UID) {
 		board := r.board(kube.TeamOf(before))
 		board.Forget(before.Name)
+		delete(board.binding, before.Name)
 		quiet, tasks = board.Quiet(), board.Len()
 	}
 	if after != nil {
 		board := r.board(kube.TeamOf(after))
-		observe(board, after)
+		board.advance(after)
+		if version, found := board.binding[after.Name]; found && kube.Older(version, after.ResourceVersion) {
+			delete(board.binding, after.Name)
+		}
 		quiet, tasks = board.Quiet(), board.Len()
 	}
 	return quiet, tasks
 }
 
-// observe never lets the board go back: it learns of the binder's own writes before the watch brings them.
-func observe(board *schedule.Board, task *v1alpha1.Task) {
-	if known := board.Task(task.Name); known == nil || kube.Older(known.ResourceVersion, task.ResourceVersion) {
-		board.Observe(task)
+// Binding reports whether the binder may have started a task of this team that the View does not show as running, or
+// may still start one though the Team as given does not allow it.
+func (r *Reconciler) Binding(team *v1alpha1.Team) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	key := kube.TeamOf(team)
+	viewed, board := r.View.Team(key), r.boards[key]
+	return viewed == nil || viewed.ResourceVersion != team.ResourceVersion || schedule.Dispatching(viewed) ||
+		board != nil && len(board.binding) > 0
+}
+
+// advance never lets the board go back: it learns of the binder's own writes before the watch brings them.
+func (b *board) advance(task *v1alpha1.Task) {
+	if known := b.Task(task.Name); known == nil || kube.Older(known.ResourceVersion, task.ResourceVersion) {
+		b.Observe(task)
 	}
 }
 
-func (r *Reconciler) board(team types.NamespacedName) *schedule.Board {
+func (r *Reconciler) board(team types.NamespacedName) *board {
 	if r.boards[team] == nil {
 		if r.boards == nil {
-			r.boards = map[types.NamespacedName]*schedule.Board{}
+			r.boards = map[types.NamespacedName]*board{}
 		}
-		r.boards[team] = schedule.NewBoard()
+		r.boards[team] = &board{Board: schedule.NewBoard(), binding: map[string]string{}}
 		r.boards[team].Follow(r.View.Team(team))
 	}
 	return r.boards[team]
@@ -68,12 +92,41 @@ func (r *Reconciler) board(team types.NamespacedName) *schedule.Board {
 
 // Reconcile implements reconcile.Reconciler.
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (result reconcile.Result, err error) {
-	key, now := request.NamespacedName, r.Clock.Now()
+	key := request.NamespacedName
 	r.mu.Lock()
-	team, workers, board := r.View.Team(key), r.View.Workers(key), r.board(key)
+	board := r.board(key)
+	r.mu.Unlock()
+	if err := r.resolveDoubt(ctx, board); err != nil {
+		return result, err
+	}
+	changes, result := r.plan(key, board)
+	// Each write comes back as an event, which brings the next pass.
+	for i, change := range changes {
+		task := change.Task.DeepCopy()
+		task.Status, task.ManagedFields = *change.Status.DeepCopy(), nil
+		if err := r.Client.Status().Update(ctx, task); err == nil {
+			r.learn(board, task)
+		} else if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+			board.doubtful = change.Task
+			for _, untried := range changes[i+1:] {
+				r.abandon(board, untried.Task)
+			}
+			return reconcile.Result{}, err
+		}
+	}
+	return result, nil
+}
+
+func (r *Reconciler) plan(key types.NamespacedName, board *board) (changes []schedule.Change, result reconcile.Result) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	team, workers, now := r.View.Team(key), r.View.Workers(key), r.Clock.Now()
 	board.Follow(team)
-	changes := slices.Concat(board.Release(workers, now), board.Assign(team, workers, now))
-	if len(changes) == 0 {
+	bindings := board.Assign(team, workers, now)
+	for _, change := range bindings {
+		board.binding[change.Task.Name] = change.Task.ResourceVersion
+	}
+	if changes = slices.Concat(board.Release(workers, now), bindings); len(changes) == 0 {
 		changes = board.Tidy(tidyBatch)
 	}
 	if reset := board.NextReset(now); !reset.IsZero() {
@@ -82,22 +135,43 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if board.Len() == 0 {
 		delete(r.boards, key)
 	}
-	r.mu.Unlock()
+	return changes, result
+}
 
-	// Each write comes back as an event, which brings the next pass.
-	for _, change := range changes {
-		task := change.Task.DeepCopy()
-		task.Status, task.ManagedFields = *change.Status.DeepCopy(), nil
-		if err := r.Client.Status().Update(ctx, task); apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-			continue
-		} else if err != nil {
-			return reconcile.Result{}, err
-		}
-		r.mu.Lock()
-		if known := board.Task(task.Name); known != nil && known.UID == task.UID {
-			observe(board, task)
-		}
-		r.mu.Unlock()
+// resolveDoubt asks the server what came of a write that reported an error. Were it a binding that the board does not
+// know of, its worker and its files would be given out a second time.
+func (r *Reconciler) resolveDoubt(ctx context.Context, board *board) error {
+	if board.doubtful == nil {
+		return nil
 	}
-	return result, nil
+	stored := &v1alpha1.Task{}
+	switch err := r.Client.Get(ctx, client.ObjectKeyFromObject(board.doubtful), stored); {
+	case apierrors.IsNotFound(err):
+	case err != nil:
+		return err
+	case stored.ResourceVersion == board.doubtful.ResourceVersion:
+		r.abandon(board, stored)
+	default:
+		r.learn(board, stored)
+	}
+	board.doubtful = nil
+	return nil
+}
+
+// learn shows the board a task as the server returned it, unless the watch has said meanwhile that it has gone.
+func (r *Reconciler) learn(board *board, task *v1alpha1.Task) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if known := board.Task(task.Name); known != nil && known.UID == task.UID {
+		board.advance(task)
+	}
+}
+
+// abandon notes that a task was not written, so that no event is waited for.
+func (r *Reconciler) abandon(board *board, task *v1alpha1.Task) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if board.binding[task.Name] == task.ResourceVersion {
+		delete(board.binding, task.Name)
+	}
 }

@@ -14,7 +14,8 @@ import (
 // rival returns the team that this one gave way to or, if it has yet to start, a live one with the same goal.
 func (r *Reconciler) rival(team *v1alpha1.Team, repository string) *v1alpha1.Team {
 	if conflict := team.Status.Conflict; conflict != nil {
-		return r.View.Team(types.NamespacedName{Namespace: team.Namespace, Name: conflict.Team})
+		key := types.NamespacedName{Namespace: team.Namespace, Name: conflict.Team}
+		return r.latest(key, r.View.Team(key))
 	}
 	goal := strings.TrimSpace(team.Spec.Goal)
 	if team.Status.RunID != "" || goal == "" {
@@ -34,21 +35,30 @@ func (r *Reconciler) rival(team *v1alpha1.Team, repository string) *v1alpha1.Tea
 	return nil
 }
 
-// missesTaskEdits reports whether the View lacks a Task edit that came before an edit of a team at rest. Whoever edits
-// both, as retry does, takes the next status for the answer to both. The missing edit brings another pass.
-func (r *Reconciler) missesTaskEdits(ctx context.Context, team *v1alpha1.Team) (bool, error) {
+// missesShutdown reports whether the View has yet to show the request to stop that a stored worker has.
+func (r *Reconciler) missesShutdown(stored v1alpha1.Worker) bool {
+	viewed := r.View.Worker(client.ObjectKeyFromObject(&stored))
+	return stored.Spec.Shutdown != nil && (viewed == nil || viewed.UID != stored.UID || viewed.Generation < stored.Generation)
+}
+
+// awaitTaskEdits returns errBehind if the View lacks a Task edit that came before an edit of a team at rest. Whoever
+// edits both, as retry does, takes the next status for the answer to both.
+func (r *Reconciler) awaitTaskEdits(ctx context.Context, team *v1alpha1.Team) error {
 	if team.Current() || team.Status.RunID == "" || team.Status.Dispatching {
-		return false, nil
+		return nil
 	}
 	var stored v1alpha1.TaskList
 	if err := r.Client.List(ctx, &stored, client.InNamespace(team.Namespace), client.MatchingFields{v1alpha1.FieldTeam: team.Name}); err != nil {
-		return false, err
+		return err
 	}
 	seen := map[types.UID]int64{}
 	for _, task := range r.View.Tasks(client.ObjectKeyFromObject(team)) {
 		seen[task.UID] = task.Generation
 	}
-	return slices.ContainsFunc(stored.Items, func(task v1alpha1.Task) bool { return seen[task.UID] < task.Generation }), nil
+	if slices.ContainsFunc(stored.Items, func(task v1alpha1.Task) bool { return seen[task.UID] < task.Generation }) {
+		return errBehind
+	}
+	return nil
 }
 
 // corruptChildren returns the paths of the unreadable objects that are, or may be, this team's.

@@ -3,6 +3,8 @@ package team
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -43,19 +45,29 @@ type Reconciler struct {
 	Corrupt []Corrupt
 	// Repository returns the path of the repository of a Team that names none, or "".
 	Repository func() string
+	// Binding gives pipeline.Snapshot its field of that name.
+	Binding func(*v1alpha1.Team) bool
 
 	// written holds each Team as this reconciler last wrote it, until the View has caught up.
 	written sync.Map
 	// starting lets one team at a time look for a rival and start, so that two with one goal cannot both miss the other.
 	starting sync.Mutex
+	// doubtful is the team whose start may or may not have been stored. starting guards it.
+	doubtful types.NamespacedName
 }
+
+// errBehind ends a pass that must not act on what the View shows.
+var errBehind = errors.New("the view is behind the API server")
 
 // Reconcile implements reconcile.Reconciler.
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	result, err := r.reconcile(ctx, request.NamespacedName)
-	if apierrors.IsConflict(err) {
+	switch {
+	case apierrors.IsConflict(err):
 		// The change that this pass had not seen is on its way, and brings another pass.
 		return reconcile.Result{}, nil
+	case errors.Is(err, errBehind):
+		return reconcile.Result{RequeueAfter: pipeline.CatchUp}, nil
 	}
 	return result, err
 }
@@ -71,19 +83,14 @@ func (r *Reconciler) reconcile(ctx context.Context, key types.NamespacedName) (r
 		}
 		r.written.Store(key, team)
 	}
-	if behind, err := r.missesTaskEdits(ctx, team); behind || err != nil {
+	if err := r.awaitTaskEdits(ctx, team); err != nil {
 		return result, err
 	}
+	record := r.record
 	if team.Status.RunID == "" {
-		r.starting.Lock()
+		record = r.recordAlone
 	}
-	snapshot, decision, err := r.decide(ctx, team)
-	if err == nil {
-		team, err = r.writeStatus(ctx, snapshot, decision.Status)
-	}
-	if snapshot.Team.Status.RunID == "" {
-		r.starting.Unlock()
-	}
+	team, decision, err := record(ctx, team)
 	if err != nil {
 		return result, client.IgnoreNotFound(err)
 	}
@@ -102,6 +109,43 @@ func (r *Reconciler) reconcile(ctx context.Context, key types.NamespacedName) (r
 	return result, nil
 }
 
+// record makes a decision and stores its status. If it succeeds, the decision was about the Team as it is.
+func (r *Reconciler) record(ctx context.Context, team *v1alpha1.Team) (*v1alpha1.Team, pipeline.Decision, error) {
+	snapshot, decision, err := r.decide(ctx, team)
+	switch {
+	case err != nil:
+	case !equality.Semantic.DeepEqual(team.Status, decision.Status):
+		team, err = r.writeStatus(ctx, snapshot, decision.Status)
+	case decision.Acts():
+		// With no write to check the version, a deleted Team could take the children of its successor with it.
+		var stored v1alpha1.Team
+		if err = r.Client.Get(ctx, client.ObjectKeyFromObject(team), &stored); err == nil && stored.ResourceVersion != team.ResourceVersion {
+			err = errBehind
+		}
+	}
+	return team, decision, err
+}
+
+// recordAlone is record for a team that may start a run.
+func (r *Reconciler) recordAlone(ctx context.Context, team *v1alpha1.Team) (*v1alpha1.Team, pipeline.Decision, error) {
+	r.starting.Lock()
+	defer r.starting.Unlock()
+	if r.doubtful.Name != "" {
+		stored := &v1alpha1.Team{}
+		if err := r.Client.Get(ctx, r.doubtful, stored); err == nil {
+			r.written.Store(r.doubtful, stored)
+		} else if !apierrors.IsNotFound(err) {
+			return nil, pipeline.Decision{}, err
+		}
+		r.doubtful = types.NamespacedName{}
+	}
+	written, decision, err := r.record(ctx, team)
+	if err != nil {
+		r.doubtful = client.ObjectKeyFromObject(team)
+	}
+	return written, decision, err
+}
+
 // latest returns the newer of a Team as the View has it and as it was last written.
 func (r *Reconciler) latest(key types.NamespacedName, viewed *v1alpha1.Team) *v1alpha1.Team {
 	stored, found := r.written.Load(key)
@@ -117,8 +161,10 @@ func (r *Reconciler) latest(key types.NamespacedName, viewed *v1alpha1.Team) *v1
 
 func (r *Reconciler) decide(ctx context.Context, team *v1alpha1.Team) (pipeline.Snapshot, pipeline.Decision, error) {
 	key := client.ObjectKeyFromObject(team)
+	// Asked first, so that the tasks which are read next hold every binding that it does not cover.
+	binding := r.Binding(team)
 	snapshot := pipeline.Snapshot{
-		Team: team, Tasks: r.View.Tasks(key), Workers: r.View.Workers(key), Now: r.Clock.Now(),
+		Team: team, Binding: binding, Tasks: r.View.Tasks(key), Workers: r.View.Workers(key), Now: r.Clock.Now(),
 		Repository: team.Spec.Repository,
 	}
 	if snapshot.Repository.URL == "" {
@@ -135,6 +181,10 @@ func (r *Reconciler) decide(ctx context.Context, team *v1alpha1.Team) (pipeline.
 	if err := r.Client.List(ctx, &workers, client.InNamespace(key.Namespace), client.MatchingFields{v1alpha1.FieldTeam: key.Name}); err != nil {
 		return snapshot, decision, err
 	}
+	// The binder goes by the View, where a worker that was asked to stop must not still look ready for a task.
+	if decision.Status.Dispatching && !team.Status.Dispatching && slices.ContainsFunc(workers.Items, r.missesShutdown) {
+		return snapshot, decision, errBehind
+	}
 	snapshot.Workers = make([]*v1alpha1.Worker, len(workers.Items))
 	for i := range workers.Items {
 		snapshot.Workers[i] = &workers.Items[i]
@@ -145,9 +195,6 @@ func (r *Reconciler) decide(ctx context.Context, team *v1alpha1.Team) (pipeline.
 // writeStatus writes handoffs and notes first: both are safe to repeat, and whoever sees the status then finds them.
 func (r *Reconciler) writeStatus(ctx context.Context, snapshot pipeline.Snapshot, status v1alpha1.TeamStatus) (*v1alpha1.Team, error) {
 	before := snapshot.Team
-	if equality.Semantic.DeepEqual(before.Status, status) {
-		return before, nil
-	}
 	key := client.ObjectKeyFromObject(before)
 	after := before.DeepCopy()
 	after.Status, after.ManagedFields = status, nil

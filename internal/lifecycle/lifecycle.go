@@ -5,6 +5,7 @@ package lifecycle
 import (
 	"encoding/json"
 	"slices"
+	"strconv"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -211,4 +212,10 @@ func WorkHash(work v1alpha1.Work) string {
 	work.Retry, work.Skip, work.Owner = 0, false, ""
 	encoded, _ := json.Marshal(work) // Strings and lists of them always encode.
 	return text.Hash(string(encoded))
+}
+
+// Source identifies an entry of spec.tasks. A task follows its entry only when that changes, so that a retry or skip
+// on the Task itself stands.
+func Source(work v1alpha1.Work) string {
+	return text.Hash(WorkHash(work), work.Owner, strconv.Itoa(int(work.Retry)), strconv.FormatBool(work.Skip))
 }

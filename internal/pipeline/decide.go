@@ -15,6 +15,9 @@ import (
 	"crewctl.dev/crewctl/internal/lifecycle"
 )
 
+// CatchUp is how soon to look again while waiting for a view that lags. An event nearly always comes first.
+const CatchUp = 50 * time.Millisecond
+
 // Snapshot is all that a decision is made from. Decide changes none of it.
 type Snapshot struct {
 	Team    *v1alpha1.Team
@@ -26,7 +29,9 @@ type Snapshot struct {
 	Rival *v1alpha1.Team
 	// Unreadable lists the paths of stored objects of this team that are corrupt.
 	Unreadable []string
-	Now        time.Time
+	// Binding is true while a task may start, or have started, that Tasks does not show as running.
+	Binding bool
+	Now     time.Time
 }
 
 // Decision is the status to write and, once that write has shown the snapshot's Team to be current, the changes to
@@ -45,9 +50,18 @@ type Decision struct {
 	Wake time.Time
 }
 
-// DependsOnWorkers reports whether the decision changes Workers, or rests on their having stopped.
+// Acts reports whether the decision does more than write the status.
+func (d *Decision) Acts() bool {
+	return d.changesWorkers() || len(d.CreateTasks)+len(d.UpdateTasks)+len(d.DeleteTasks) > 0 || d.Release
+}
+
+func (d *Decision) changesWorkers() bool {
+	return len(d.CreateWorkers)+len(d.UpdateWorkers)+len(d.DeleteWorkers) > 0
+}
+
+// DependsOnWorkers reports whether the decision changes Workers, lets them take tasks, or rests on their having stopped.
 func (d *Decision) DependsOnWorkers(before *v1alpha1.TeamStatus) bool {
-	return len(d.CreateWorkers)+len(d.UpdateWorkers)+len(d.DeleteWorkers) > 0 || d.Release || d.Status.RunID != before.RunID ||
+	return d.changesWorkers() || d.Release || d.Status.RunID != before.RunID || d.Status.Dispatching && !before.Dispatching ||
 		d.Status.Phase.AtRest() && d.Status.Phase != before.Phase || before.Phase.AtRest() && !d.Status.Phase.AtRest()
 }
 
@@ -173,14 +187,15 @@ func (p *pass) wakeAt(at time.Time) {
 
 // target returns where the team should be. The first objection decides.
 func (p *pass) target() state {
-	if p.spec.State == v1alpha1.StateCancelled && !p.complete() {
-		p.status.Cancelled = true
-	}
-	if p.status.Cancelled {
-		return state{v1alpha1.TeamCancelled, v1alpha1.ReasonCancelled,
-			"cancelled, with all work saved; " + p.command("rerun") + " starts a fresh run", true}
+	cancelling := p.spec.State == v1alpha1.StateCancelled
+	if p.status.Cancelled || cancelling && !p.complete() {
+		return p.cancel()
 	}
 	target := p.progress()
+	// A cancellation that came too late leaves the team complete, but no new task reopens it.
+	if cancelling && !target.phase.AtRest() {
+		return p.cancel()
+	}
 	if target.phase.Ended() {
 		return target
 	}
@@ -196,6 +211,12 @@ func (p *pass) target() state {
 		}
 	}
 	return target
+}
+
+func (p *pass) cancel() state {
+	p.status.Cancelled = true
+	return state{v1alpha1.TeamCancelled, v1alpha1.ReasonCancelled,
+		"cancelled, with all work saved; " + p.command("rerun") + " starts a fresh run", true}
 }
 
 func (p *pass) complete() bool { return p.status.Stage == v1alpha1.StageComplete && !p.workRemains() }
@@ -233,7 +254,8 @@ func (p *pass) settle(target state) state {
 		return p.explain(target, p.staff())
 	}
 	p.status.Dispatching = false
-	if len(p.busy) > 0 && !target.interrupt {
+	// A task whose host was given up on will not end by itself.
+	if len(p.busy) > 0 && !target.interrupt && p.hostless() == nil {
 		return running(v1alpha1.ReasonStopping, "waiting for the running tasks, then: %s", target.message)
 	}
 	mayGoOn := target.phase == v1alpha1.TeamPaused || target.phase == v1alpha1.TeamFailed

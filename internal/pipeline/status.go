@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -21,6 +22,10 @@ func (p *pass) report(s state) {
 	status.Phase, status.Reason, status.Message = s.phase, s.reason, s.message
 	if p.Team.DeletionTimestamp == nil && len(p.Unreadable) == 0 {
 		p.countTasks()
+	}
+	if s.phase.AtRest() {
+		// Only a person moves the team now. Its time budget, for one, is not running out.
+		p.Wake = time.Time{}
 	}
 	switch active := !s.phase.AtRest() && status.RunID != ""; {
 	case active && status.ActiveSince == nil:

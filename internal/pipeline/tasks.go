@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -85,6 +86,12 @@ func (p *pass) call(name, role, subject string, after ...*v1alpha1.Task) *v1alph
 		work.BlockedBy = append(work.BlockedBy, v1alpha1.ShortName(blocker))
 	}
 	task, _ := p.need(pipelinePlace(p.status.Stage, p.status.Round), name, work)
+	// A blocker that a person deleted is not always needed again, and must not be waited for then.
+	if p.phase(task) == v1alpha1.TaskPending && !slices.Equal(task.Spec.BlockedBy, work.BlockedBy) {
+		freed := task.DeepCopy()
+		freed.Spec.BlockedBy = work.BlockedBy
+		p.UpdateTasks = append(p.UpdateTasks, Update[*v1alpha1.Task]{task, freed})
+	}
 	return task
 }
 
@@ -101,19 +108,13 @@ func (p *pass) action(at place, action v1alpha1.Action, work v1alpha1.Work, comm
 	return task
 }
 
-// sourceOf identifies an entry of spec.tasks. A task follows its entry only when that changes, so that a retry or skip
-// on the Task itself stands.
-func sourceOf(work v1alpha1.Work) string {
-	return text.Hash(lifecycle.WorkHash(work), work.Owner, strconv.Itoa(int(work.Retry)), strconv.FormatBool(work.Skip))
-}
-
 // syncInline makes the tasks that have not finished follow spec.tasks.
 func (p *pass) syncInline() {
 	listed := make(map[string]bool, len(p.spec.Tasks))
 	for _, entry := range p.spec.Tasks {
 		listed[entry.Name] = true
 		task, existed := p.need(inlinePlace(), entry.Name, entry.Work)
-		source := sourceOf(entry.Work)
+		source := lifecycle.Source(entry.Work)
 		if !existed {
 			task.Annotations = map[string]string{v1alpha1.AnnotationSource: source}
 			continue

@@ -43,7 +43,8 @@ func (p *pass) staff() (desired int) {
 	desired = p.desiredWorkers(len(serving))
 	serving = p.scaleDown(serving, len(serving)-desired)
 	for _, worker := range p.Workers {
-		if worker.Spec.Shutdown != nil && slices.Contains(serving, worker) {
+		// A request that is taken back unanswered could still reach the runner, and stop a task that started after it.
+		if worker.Spec.Shutdown != nil && worker.Stopped() && slices.Contains(serving, worker) {
 			p.updateWorker(worker, func(w *v1alpha1.Worker) { w.Spec.Shutdown = nil })
 		}
 	}
@@ -122,13 +123,21 @@ func (p *pass) replaceAt(desired int) time.Time {
 	return record.Last.Add(firstBackOff << min(generations-2, 8))
 }
 
-// workersFailing pauses a team whose workers cannot be kept alive, or keep failing whatever they are given.
-func (p *pass) workersFailing() (state, bool) {
+// hostless returns a worker whose host was given up on since a person last acted, or nil.
+func (p *pass) hostless() *v1alpha1.Worker {
 	for _, worker := range p.Workers {
 		if worker.Status.Reason == v1alpha1.ReasonHostFailing && worker.Status.Epoch == p.status.Epoch {
-			return paused(v1alpha1.ReasonWorkersFailing, "%s keeps dying: %s; %s tries again",
-				v1alpha1.ShortName(worker), worker.Status.Message, p.command("resume")).interrupting(), true
+			return worker
 		}
+	}
+	return nil
+}
+
+// workersFailing pauses a team whose workers cannot be kept alive, or keep failing whatever they are given.
+func (p *pass) workersFailing() (state, bool) {
+	if worker := p.hostless(); worker != nil {
+		return paused(v1alpha1.ReasonWorkersFailing, "%s keeps dying: %s; %s tries again",
+			v1alpha1.ShortName(worker), worker.Status.Message, p.command("resume")).interrupting(), true
 	}
 	gone := p.status.Quarantines.Workers
 	if len(gone) < max(fewestQuarantines, 2*p.desiredWorkers(0)) {
@@ -152,7 +161,9 @@ func (p *pass) stopWorkers(keepWorktrees bool) (stopped bool) {
 	for _, worker := range p.Workers {
 		asked := worker.Spec.Shutdown
 		harder := asked != nil && (asked.KeepWorktree && !keepWorktrees || p.spec.Force && !asked.Force && !worker.Stopped())
-		if asked == nil || harder {
+		if asked == nil && p.Binding {
+			p.wakeAt(p.Now.Add(CatchUp))
+		} else if asked == nil || harder {
 			p.updateWorker(worker, func(w *v1alpha1.Worker) { w.Spec.Shutdown = p.shutdown(worker, keepWorktrees) })
 		} else if worker.Stopped() && worker.Status.PID == 0 && worker.Status.Phase != v1alpha1.WorkerStarting {
 			continue

@@ -25,7 +25,7 @@ type Change struct {
 
 // Assign returns the bindings to make now. The board is unchanged until it observes them.
 func (b *Board) Assign(team *v1alpha1.Team, workers []*v1alpha1.Worker, now time.Time) []Change {
-	if !dispatching(team) || len(b.held) > 0 || len(b.ready) == 0 {
+	if !Dispatching(team) || len(b.held) > 0 || len(b.ready) == 0 {
 		return nil
 	}
 	r := b.newRound(team, workers, now)
@@ -39,7 +39,7 @@ func (b *Board) Assign(team *v1alpha1.Team, workers []*v1alpha1.Worker, now time
 		if r.room == 0 || r.alone || i >= lookahead && len(b.running)+len(changes) > 0 {
 			break
 		}
-		if !inStep(e.task, &team.Status) || overspent && e.task.Action() != v1alpha1.ActionFinish {
+		if !inStep(e.task, &team.Status) || overspent && e.task.Action() != v1alpha1.ActionFinish || b.outdated(e.task) {
 			continue
 		}
 		if attempt, ok := r.place(e); ok {
@@ -55,8 +55,9 @@ func (b *Board) NextReset(now time.Time) time.Time {
 	return at
 }
 
-// dispatching holds tasks back until the Team controller has seen the latest edit, which may be one that stops them.
-func dispatching(team *v1alpha1.Team) bool {
+// Dispatching reports whether tasks may start. They are held back until the Team controller has seen the latest edit,
+// which may be one that stops them.
+func Dispatching(team *v1alpha1.Team) bool {
 	return team != nil && team.DeletionTimestamp == nil && team.Current() && team.Status.Dispatching
 }
 
@@ -65,6 +66,15 @@ func inStep(task *v1alpha1.Task, team *v1alpha1.TeamStatus) bool {
 		return team.Stage == v1alpha1.StageExec
 	}
 	return task.Action() == v1alpha1.ActionPrepare || task.Stage() == team.Stage && task.InRound(team.Round)
+}
+
+// outdated reports whether an inline task has yet to follow an edit of its entry in spec.tasks, or its removal.
+func (b *Board) outdated(task *v1alpha1.Task) bool {
+	if task.Origin() != v1alpha1.OriginInline {
+		return false
+	}
+	source, listed := b.inline.sources[task.Key()]
+	return !listed || source != task.Annotations[v1alpha1.AnnotationSource]
 }
 
 // round is the capacity that is left as one Assign hands it out.
@@ -156,8 +166,9 @@ func (r *round) place(e *entry) (v1alpha1.Attempt, bool) {
 		return attempt, false
 	}
 	if files := claim(e); slices.ContainsFunc(r.claims, files.Overlaps) {
-		if !e.overlaps {
-			e.overlaps, r.board.untidy[e] = true, struct{}{}
+		if _, known := r.board.overlapping[e]; !known {
+			r.board.overlapping[e] = struct{}{}
+			r.board.markUntidy(e)
 		}
 		return attempt, false
 	}

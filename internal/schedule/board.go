@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"crewctl.dev/crewctl/api/v1alpha1"
 	"crewctl.dev/crewctl/internal/globs"
 	"crewctl.dev/crewctl/internal/graph"
@@ -17,6 +19,7 @@ type Board struct {
 	// run holds the fields of the team's status that a task's phase depends on.
 	run     v1alpha1.TeamStatus
 	hasTeam bool
+	inline  inline
 
 	entries map[string]*entry
 	groups  map[string]*group
@@ -24,11 +27,20 @@ type Board struct {
 	ready   []*entry
 	running map[*entry]struct{}
 	held    map[*entry]struct{}
-	// untidy holds the tasks whose stored status may not say what is true of them.
-	untidy map[*entry]struct{}
-	tally  *lifecycle.Tally
+	// untidy holds the tasks whose stored status may not say what is true of them, the latest arrival first.
+	untidy []*entry
+	// overlapping holds the ready tasks that were passed over because a running task has their files.
+	overlapping map[*entry]struct{}
+	tally       *lifecycle.Tally
 
 	arrivals, graphChanges int
+}
+
+// inline holds the lifecycle.Source of each entry of spec.tasks, as of one generation of one Team.
+type inline struct {
+	team       types.UID
+	generation int64
+	sources    map[string]string
 }
 
 type entry struct {
@@ -40,7 +52,6 @@ type entry struct {
 	unmet    int
 	height   int
 	arrival  int
-	overlaps bool
 }
 
 // group is all the tasks that go by one key. A name that a person and a planner both chose is met when both are.
@@ -73,15 +84,6 @@ func (b *Board) Task(name string) *v1alpha1.Task {
 	return nil
 }
 
-// Running returns the tasks that are bound to a worker.
-func (b *Board) Running() []*v1alpha1.Task {
-	tasks := make([]*v1alpha1.Task, 0, len(b.running))
-	for e := range b.running {
-		tasks = append(tasks, e.task)
-	}
-	return tasks
-}
-
 // Observe records a task as it is now.
 func (b *Board) Observe(task *v1alpha1.Task) {
 	e := b.entries[task.Name]
@@ -100,7 +102,25 @@ func (b *Board) Observe(task *v1alpha1.Task) {
 	b.count(task, e.phase, 1)
 	b.count(old, oldPhase, -1)
 	b.joinQueues(e)
-	b.untidy[e] = struct{}{}
+	b.markUntidy(e)
+}
+
+func arrivedLater(x, y *entry) int { return cmp.Compare(y.arrival, x.arrival) }
+
+func (b *Board) markUntidy(e *entry) { b.untidy = insert(b.untidy, e, arrivedLater) }
+
+func insert(sorted []*entry, e *entry, order func(x, y *entry) int) []*entry {
+	if i, found := slices.BinarySearchFunc(sorted, e, order); !found {
+		return slices.Insert(sorted, i, e)
+	}
+	return sorted
+}
+
+func remove(sorted []*entry, e *entry, order func(x, y *entry) int) []*entry {
+	if i, found := slices.BinarySearchFunc(sorted, e, order); found {
+		return slices.Delete(sorted, i, i+1)
+	}
+	return sorted
 }
 
 // Forget records that a task is gone.
@@ -109,7 +129,8 @@ func (b *Board) Forget(name string) {
 		b.leaveQueues(e)
 		b.unlink(e)
 		b.count(e.task, e.phase, -1)
-		delete(b.untidy, e)
+		b.untidy = remove(b.untidy, e, arrivedLater)
+		delete(b.overlapping, e)
 		delete(b.entries, name)
 	}
 }
@@ -119,6 +140,12 @@ func (b *Board) Follow(team *v1alpha1.Team) {
 	var run v1alpha1.TeamStatus
 	if team != nil {
 		run = v1alpha1.TeamStatus{RunID: team.Status.RunID, Cancelled: team.Status.Cancelled, Epoch: team.Status.Epoch}
+		if b.inline.team != team.UID || b.inline.generation != team.Generation {
+			b.inline = inline{team.UID, team.Generation, make(map[string]string, len(team.Spec.Tasks))}
+			for _, entry := range team.Spec.Tasks {
+				b.inline.sources[entry.Name] = lifecycle.Source(entry.Work)
+			}
+		}
 	}
 	changed := run.RunID != b.run.RunID || run.Cancelled != b.run.Cancelled || b.hasTeam != (team != nil)
 	if run.Epoch != b.run.Epoch {
@@ -137,8 +164,8 @@ func (b *Board) reindex() {
 	}
 	slices.SortFunc(tasks, func(x, y *entry) int { return cmp.Compare(x.arrival, y.arrival) })
 	*b = Board{
-		run: b.run, hasTeam: b.hasTeam, entries: map[string]*entry{}, groups: map[string]*group{},
-		running: map[*entry]struct{}{}, held: map[*entry]struct{}{}, untidy: map[*entry]struct{}{},
+		run: b.run, hasTeam: b.hasTeam, inline: b.inline, entries: map[string]*entry{}, groups: map[string]*group{},
+		running: map[*entry]struct{}{}, held: map[*entry]struct{}{}, overlapping: map[*entry]struct{}{},
 		tally: lifecycle.NewTally(),
 	}
 	for _, e := range tasks {
@@ -216,7 +243,7 @@ func (b *Board) count(task *v1alpha1.Task, phase v1alpha1.TaskPhase, sign int) {
 		}
 		b.joinQueues(dependent)
 		if dependent.unmet == 0 || before.isMet() || g.trouble() != before.trouble() {
-			b.untidy[dependent] = struct{}{}
+			b.markUntidy(dependent)
 		}
 	}
 }
@@ -244,9 +271,7 @@ func (b *Board) leaveQueues(e *entry) {
 	if e.task == nil {
 		return
 	}
-	if i, found := slices.BinarySearchFunc(b.ready, e, startsBefore); found {
-		b.ready = slices.Delete(b.ready, i, i+1)
-	}
+	b.ready = remove(b.ready, e, startsBefore)
 	delete(b.running, e)
 	delete(b.held, e)
 }
@@ -256,15 +281,14 @@ func (b *Board) joinQueues(e *entry) {
 	case e.phase == "":
 		return
 	case e.phase == v1alpha1.TaskRunning:
-		b.running[e], e.overlaps = struct{}{}, false
+		b.running[e] = struct{}{}
+		delete(b.overlapping, e)
 		return
 	case lifecycle.Held(e.task, &b.run) != "":
 		b.held[e] = struct{}{}
 	}
 	if e.phase == v1alpha1.TaskPending && e.unmet == 0 {
-		if i, found := slices.BinarySearchFunc(b.ready, e, startsBefore); !found {
-			b.ready = slices.Insert(b.ready, i, e)
-		}
+		b.ready = insert(b.ready, e, startsBefore)
 	}
 }
 

@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -14,7 +15,7 @@ import (
 // so nobody else will end those attempts.
 func (b *Board) Release(workers []*v1alpha1.Worker, now time.Time) []Change {
 	var changes []Change
-	for e := range b.running {
+	for _, e := range slices.SortedFunc(maps.Keys(b.running), arrivedLater) {
 		attempt := e.task.Status.LastAttempt()
 		if attempt == nil {
 			changes = append(changes, Change{e.task, v1alpha1.TaskStatus{Phase: v1alpha1.TaskPending}})
@@ -30,15 +31,19 @@ func (b *Board) Release(workers []*v1alpha1.Worker, now time.Time) []Change {
 // Tidy returns at most limit changes that make the status of tasks that do not run say what is true of them: that
 // they were skipped, retried or cancelled, or what they wait for. A change is offered until the board observes it.
 func (b *Board) Tidy(limit int) []Change {
-	var changes []Change
-	for e := range b.untidy {
-		if len(changes) == limit {
-			break
+	if len(b.running) == 0 {
+		for e := range b.overlapping {
+			b.markUntidy(e)
 		}
+		clear(b.overlapping)
+	}
+	var changes []Change
+	for i := len(b.untidy) - 1; i >= 0 && len(changes) < limit; i-- {
+		e := b.untidy[i]
 		if status, differs := b.truth(e); differs {
 			changes = append(changes, Change{e.task, status})
 		} else {
-			delete(b.untidy, e)
+			b.untidy = slices.Delete(b.untidy, i, i+1)
 		}
 	}
 	return changes
@@ -62,7 +67,7 @@ func (b *Board) truth(e *entry) (status v1alpha1.TaskStatus, differs bool) {
 }
 
 func (b *Board) waitingFor(e *entry, status *v1alpha1.TaskStatus) (reason, message string) {
-	switch {
+	switch _, overlaps := b.overlapping[e]; {
 	case !b.hasTeam:
 		return v1alpha1.ReasonWaitingForTeam, fmt.Sprintf("team %s does not exist yet; apply it", e.task.Spec.Team)
 	case e.unmet > 0:
@@ -72,7 +77,7 @@ func (b *Board) waitingFor(e *entry, status *v1alpha1.TaskStatus) (reason, messa
 			}
 		}
 		return v1alpha1.ReasonWaitingForBlocker, "blocked by " + text.List(e.task.Spec.BlockedBy, 5)
-	case e.overlaps && status.Launches == 0:
+	case overlaps && status.Launches == 0:
 		return v1alpha1.ReasonFilesOverlap, "its files overlap those of a running task"
 	}
 	return lifecycle.Explain(status.LastAttempt())
