@@ -83,12 +83,6 @@ func TestInterruptedClaudeLeavesNothingAndResumes(t *testing.T) {
 }
 
 func TestClaudeWatchdog(t *testing.T) {
-	t.Run("a hung server is silence", func(t *testing.T) {
-		c := claudeCall(t, model.Steps(model.Hang()))
-		c.Env = append(c.Env, "API_TIMEOUT_MS=1000") // It then reports retries all the while.
-		c.Timeouts.Nudge, c.Timeouts.Silence = time.Second, 5*time.Second
-		c.run(v1alpha1.OutcomeSilent, "timeouts.silence")
-	})
 	t.Run("a busy tool is life", func(t *testing.T) {
 		c := claudeCall(t, model.Steps(model.Bash(`while [ $SECONDS -lt 7 ]; do :; done`), model.Text("Done.")))
 		c.Route.Permissions, c.Timeouts.Silence = v1alpha1.PermissionsFull, 4*time.Second

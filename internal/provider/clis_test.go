@@ -152,6 +152,17 @@ func TestFailuresAreToldApart(t *testing.T) {
 	}
 }
 
+func TestAPromptThatTheCLIWillNotSendIsAnOverflow(t *testing.T) {
+	t.Parallel()
+	for _, cli := range []v1alpha1.Provider{codex, gemini} {
+		c := newCall(t, cli, model.Steps(model.Text("unused")))
+		c.Prompt = strings.Repeat("long ", 1<<20)
+		if result := c.run(v1alpha1.OutcomeFailed, "context"); result.Cause != provider.CauseContextOverflow || result.Session != "" {
+			t.Errorf("%s gave %+v", cli, result)
+		}
+	}
+}
+
 func TestNoConnectionIsAnOutage(t *testing.T) {
 	forEachCLI(t, func(t *testing.T, cli v1alpha1.Provider) {
 		c := newCall(t, cli, model.Steps(model.Text("unused")))

@@ -102,6 +102,10 @@ func (s *stream) refused(message driver.RPC) {
 	case "account/login/start":
 		s.verdict = new(driver.Failure(name, driver.CauseLogin, reason+". "+loginAdvice))
 	default:
+		if strings.HasPrefix(reason, "Input exceeds the maximum length") {
+			s.verdict = new(driver.Failure(name, driver.CauseContextOverflow, reason))
+			return
+		}
 		s.stale = message.Answers() == "thread/resume"
 		s.verdict = new(driver.Ended(v1alpha1.OutcomeStartFailed, "codex did not start: %s", reason))
 	}
