@@ -46,6 +46,9 @@ func teamEvents(before, after *v1alpha1.TeamStatus) (events []journal.Event) {
 	if after.RunID != "" && after.RunID != before.RunID {
 		events = append(events, event(true, "RunStarted", "run %s started", after.RunID))
 	}
+	if after.Iteration > max(before.Iteration, 1) {
+		events = append(events, event(false, "IterationStarted", "iteration %d starts from the work so far", after.Iteration))
+	}
 	for _, entry := range after.StageHistory[min(len(before.StageHistory), len(after.StageHistory)):] {
 		events = append(events, event(true, "StageEntered", "entered stage %s", entry.Stage))
 	}
@@ -74,7 +77,7 @@ func taskEvents(before, after *v1alpha1.TaskStatus) []journal.Event {
 	case before.Phase == v1alpha1.TaskRunning && last != nil:
 		return []journal.Event{event(last.Outcome == v1alpha1.OutcomeInterrupted, string(last.Outcome), "attempt %d: %s", last.Number, after.Message)}
 	case after.Phase == v1alpha1.TaskSkipped:
-		return []journal.Event{event(true, "Skipped", "a person skipped it")}
+		return []journal.Event{event(true, "Skipped", "it was skipped")}
 	}
 	return nil
 }

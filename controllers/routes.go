@@ -111,7 +111,7 @@ func isUrgent(before, after *v1alpha1.Task) bool {
 		return true
 	case before == nil:
 		return after.Origin() == v1alpha1.OriginPlan || after.Origin() == v1alpha1.OriginFix
-	case before.Generation != after.Generation:
+	case before.Generation != after.Generation || !maps.Equal(before.Annotations, after.Annotations):
 		return true
 	case before.Status.Phase != v1alpha1.TaskRunning:
 		return false

@@ -16,6 +16,8 @@ const (
 	LabelStage = "crewctl.dev/stage"
 	// LabelRound is the status.round in which a pipeline Task was made.
 	LabelRound = "crewctl.dev/round"
+	// LabelIteration is the status.iteration in which a planned or fix Task was made, from the second on.
+	LabelIteration = "crewctl.dev/iteration"
 	// LabelAction is the Action of a pipeline Task that calls no agent.
 	LabelAction = "crewctl.dev/action"
 	// LabelScope is the session that a Team was started from.
@@ -30,6 +32,12 @@ const (
 	AnnotationSource = "crewctl.dev/source"
 	// AnnotationCommit on a finish Task is the commit that was verified.
 	AnnotationCommit = "crewctl.dev/commit"
+	// AnnotationDecision on a planned Task is what the orchestrator decided, once that has been carried out.
+	AnnotationDecision = "crewctl.dev/decision"
+	// AnnotationGuidance on a planned Task is what the orchestrator has to say to its next attempts.
+	AnnotationGuidance = "crewctl.dev/guidance"
+	// AnnotationAbout on an orchestrator's Task is the name of the Task that it decides on.
+	AnnotationAbout = "crewctl.dev/about"
 	// AnnotationQuarantine on a Worker says why it gets no more tasks.
 	AnnotationQuarantine = "crewctl.dev/quarantine"
 )

@@ -37,11 +37,14 @@ type Usage struct {
 	// Tokens counts input and output tokens.
 	// +optional
 	Tokens *int64 `json:"tokens,omitempty"`
+	// UnpricedCalls counts the agent calls that reported no cost, and so are missing from usd.
+	// +optional
+	UnpricedCalls int32 `json:"unpricedCalls,omitempty"`
 }
 
 // Plus returns the sum of two usages.
 func (u Usage) Plus(other Usage) Usage {
-	return Usage{USD: sum(u.USD, other.USD), Tokens: sum(u.Tokens, other.Tokens)}
+	return Usage{USD: sum(u.USD, other.USD), Tokens: sum(u.Tokens, other.Tokens), UnpricedCalls: u.UnpricedCalls + other.UnpricedCalls}
 }
 
 func sum[N int64 | float64](a, b *N) *N {

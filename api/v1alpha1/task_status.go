@@ -156,6 +156,9 @@ type Attempt struct {
 	// Round is the Team's status.round at binding.
 	// +optional
 	Round int32 `json:"round,omitempty"`
+	// Iteration is the Team's status.iteration at binding.
+	// +optional
+	Iteration int32 `json:"iteration,omitempty"`
 	// StartedAt is when the task was bound to the worker.
 	StartedAt metav1.MicroTime `json:"startedAt"`
 	// FinishedAt is absent while the attempt runs.
@@ -235,6 +238,17 @@ type Finding struct {
 	Line int32 `json:"line,omitempty"`
 }
 
+// Decision is what the orchestrator makes of a planned task that has no attempts left.
+type Decision string
+
+// The decisions.
+const (
+	DecisionRetry   Decision = "retry"
+	DecisionUnblock Decision = "unblock"
+	DecisionSkip    Decision = "skip"
+	DecisionFail    Decision = "fail"
+)
+
 // Answer is the structured part of what an agent reports.
 type Answer struct {
 	// Tasks is the planner's graph.
@@ -256,6 +270,12 @@ type Answer struct {
 	// +optional
 	// +listType=atomic
 	Needs []string `json:"needs,omitempty"`
+	// Decision is the orchestrator's: retry, unblock, skip or fail.
+	// +optional
+	Decision Decision `json:"decision,omitempty"`
+	// Guidance is the orchestrator's advice.
+	// +optional
+	Guidance string `json:"guidance,omitempty"`
 	// Unchanged says why the task needed no change.
 	// +optional
 	Unchanged string `json:"unchanged,omitempty"`

@@ -152,13 +152,23 @@ func (t *Task) InRun(runID string) bool {
 	return t.Labels[LabelRun] == "" || t.Labels[LabelRun] == runID
 }
 
+// Declared reports whether a person asked for the task.
+func (t *Task) Declared() bool { return t.Origin() == OriginObject || t.Origin() == OriginInline }
+
+// LeftBehind reports whether the task is work that the team gave itself in an iteration before this one.
+func (t *Task) LeftBehind(iteration int32) bool {
+	return iteration > 1 && t.IsWork() && !t.Declared() && t.Labels[LabelIteration] != strconv.Itoa(int(iteration))
+}
+
 // Key is how blockers name the task. Pipeline tasks have a space of their own for each stage and round, so their
-// names never meet those of work.
+// names never meet those of work. So has the work of each later iteration.
 func (t *Task) Key() string { return t.KeyOf(ShortName(t)) }
 
 // KeyOf is the Key of one of the task's blockers.
 func (t *Task) KeyOf(blocker string) string {
-	if t.IsWork() {
+	if iteration := t.Labels[LabelIteration]; iteration != "" {
+		return iteration + "/" + blocker
+	} else if t.IsWork() {
 		return blocker
 	}
 	return t.Labels[LabelStage] + "/" + t.Labels[LabelRound] + "/" + blocker

@@ -50,6 +50,7 @@ const (
 	ReasonReviewSkipped       = "ReviewSkipped"
 	ReasonTaskFailed          = "TaskFailed"
 	ReasonFixLoopsExhausted   = "FixLoopsExhausted"
+	ReasonIterationsExhausted = "IterationsExhausted"
 	ReasonConflict            = "Conflict"
 	ReasonCancelled           = "Cancelled"
 )

@@ -30,6 +30,8 @@ const (
 	Criteria
 	// Review requires a verdict.
 	Review
+	// Ruling requires a decision.
+	Ruling
 )
 
 // MaxSummary bounds a summary.
@@ -57,6 +59,8 @@ func For(team *v1alpha1.Team, task *v1alpha1.Task, role string) Contract {
 	case task.IsWork():
 	case stage == v1alpha1.StageVerify || role == routing.Critic:
 		contract.Kind = Review
+	case role == routing.Orchestrator:
+		contract.Kind = Ruling
 	case role == routing.Planner:
 		contract.Kind = Plan
 	case stage == v1alpha1.StagePRD:
@@ -74,6 +78,10 @@ func neededRoles() []string {
 
 func verdicts() []v1alpha1.Verdict {
 	return []v1alpha1.Verdict{v1alpha1.VerdictApprove, v1alpha1.VerdictRevise, v1alpha1.VerdictReject}
+}
+
+func decisions() []v1alpha1.Decision {
+	return []v1alpha1.Decision{v1alpha1.DecisionRetry, v1alpha1.DecisionUnblock, v1alpha1.DecisionSkip, v1alpha1.DecisionFail}
 }
 
 func severities() []v1alpha1.Severity {
@@ -119,6 +127,10 @@ func (c Contract) Parse(raw []byte) (summary string, answer v1alpha1.Answer, err
 	case Review:
 		answer.Verdict = given.Verdict
 		answer.Findings, err = review(given.Verdict, given.Findings)
+	case Ruling:
+		if answer.Decision, answer.Guidance = given.Decision, text.Head(given.Guidance, MaxSummary); !slices.Contains(decisions(), given.Decision) {
+			err = fmt.Errorf("decision: %q is not one of retry, unblock, skip, fail", text.Head(string(given.Decision), 100))
+		}
 	case Report:
 	}
 	return text.Head(strings.TrimSpace(given.Summary), MaxSummary), answer, err

@@ -2,6 +2,7 @@ package answer
 
 import (
 	"encoding/json"
+	"slices"
 
 	"crewctl.dev/crewctl/internal/routing"
 )
@@ -43,7 +44,7 @@ func (c Contract) Schema() []byte {
 		properties["tasks"] = list("The task graph.", object(schema{
 			"name":        str("Short and unique: lower-case letters, digits and hyphens."),
 			"description": str("A one-line title, then all that an agent with no other context needs."),
-			"role":        oneOf(routing.Roles()),
+			"role":        oneOf(slices.DeleteFunc(routing.Roles(), func(role string) bool { return role == routing.Orchestrator })),
 			"provider":    oneOf(routing.Offered(c.Routing)),
 			"tier":        oneOf([]string{"HIGH", "MEDIUM", "LOW"}),
 			"blockedBy":   list("Names of the tasks whose work this one builds on.", plain),
@@ -53,6 +54,10 @@ func (c Contract) Schema() []byte {
 	case Criteria:
 		required = append(required, "acceptance")
 		properties["acceptance"] = list("One sentence for each criterion.", plain)
+	case Ruling:
+		required = append(required, "decision")
+		properties["decision"] = oneOf(decisions())
+		properties["guidance"] = str("With retry: what the next attempt must do differently.")
 	case Review:
 		required = append(required, "verdict")
 		properties["verdict"] = oneOf(verdicts())

@@ -4,6 +4,7 @@ package lifecycle
 
 import (
 	"encoding/json"
+	"math"
 	"slices"
 	"strconv"
 	"time"
@@ -36,13 +37,13 @@ func Phase(task *v1alpha1.Task, team *v1alpha1.TeamStatus) v1alpha1.TaskPhase {
 	if phase == v1alpha1.TaskRunning {
 		return phase
 	}
-	if phase == "" || ofEarlierRun(task, team) || phase == v1alpha1.TaskFailed && retried(task) {
+	if phase == "" || ofEarlierRun(task, team) || phase == v1alpha1.TaskFailed && retried(task, team) {
 		phase = v1alpha1.TaskPending
 	}
 	switch {
 	case task.Spec.Skip && Skippable(task) && (phase == v1alpha1.TaskPending || phase == v1alpha1.TaskFailed):
 		return v1alpha1.TaskSkipped
-	case team.Cancelled && phase == v1alpha1.TaskPending:
+	case (team.Cancelled || task.LeftBehind(team.Iteration)) && phase == v1alpha1.TaskPending:
 		return v1alpha1.TaskCancelled
 	}
 	return phase
@@ -52,7 +53,22 @@ func ofEarlierRun(task *v1alpha1.Task, team *v1alpha1.TeamStatus) bool {
 	return task.Status.RunID != team.RunID && (task.Status.RunID != "" || task.Status.Phase != v1alpha1.TaskPending)
 }
 
-func retried(task *v1alpha1.Task) bool { return task.Spec.Retry > task.Status.ObservedRetry }
+// retried is true once a person has asked for new attempts, or a new iteration gives them to a person's task.
+func retried(task *v1alpha1.Task, team *v1alpha1.TeamStatus) bool {
+	last := task.Status.LastAttempt()
+	return task.Spec.Retry > task.Status.ObservedRetry || task.Declared() && last != nil && max(last.Iteration, 1) < team.Iteration
+}
+
+// MaxAttempts is how many times a task may fail. The orchestrator is asked once.
+func MaxAttempts(team *v1alpha1.Team, task *v1alpha1.Task) int32 {
+	switch {
+	case task.Annotations[v1alpha1.AnnotationAbout] != "":
+		return 1
+	case team == nil:
+		return math.MaxInt32
+	}
+	return team.Spec.MaxAttempts
+}
 
 // Skippable reports whether a person may skip the task: work and reviews, but never checks or what later stages
 // cannot do without.
@@ -71,7 +87,7 @@ func Current(task *v1alpha1.Task, team *v1alpha1.TeamStatus) *v1alpha1.TaskStatu
 // Settle returns the status that Phase describes, for a task that is not running.
 func Settle(task *v1alpha1.Task, team *v1alpha1.TeamStatus) v1alpha1.TaskStatus {
 	status := *Current(task, team)
-	if task.Spec.Retry > status.ObservedRetry && !status.Phase.Met() {
+	if retried(task, team) && !status.Phase.Met() {
 		status.Failures, status.Conflicts, status.ObservedRetry = 0, 0, task.Spec.Retry
 	}
 	if phase := Phase(task, team); phase != status.Phase {
@@ -86,7 +102,7 @@ func Begin(task *v1alpha1.Task, team *v1alpha1.Team, attempt v1alpha1.Attempt) v
 	status := Settle(task, &team.Status)
 	status.Launches++
 	attempt.Number, attempt.TeamVersion = status.Launches, team.ResourceVersion
-	attempt.Epoch, attempt.Round = team.Status.Epoch, team.Status.Round
+	attempt.Epoch, attempt.Round, attempt.Iteration = team.Status.Epoch, team.Status.Round, team.Status.Iteration
 	hash := WorkHash(task.Spec.Work)
 	if last := status.LastAttempt(); last != nil && hash == status.WorkHash {
 		attempt.Work, attempt.Conflicts, attempt.AgentDone = last.Work, last.Conflicts, last.AgentDone

@@ -17,6 +17,7 @@ type Tally struct {
 	// Dollars are kept as whole billionths, so that the sum does not depend on the order of its terms.
 	nanoUSD, tokens     int64
 	withUSD, withTokens int
+	unpriced            int32
 	failedTasks         map[string]int
 	limitedUntil        map[v1alpha1.Provider]time.Time
 }
@@ -48,6 +49,7 @@ func (t *Tally) count(status *v1alpha1.TaskStatus, sign int) {
 		t.tokens += int64(sign) * min(*tokens, 1e14)
 		t.withTokens += sign
 	}
+	t.unpriced += int32(sign) * status.Usage.UnpricedCalls
 	var workers []string
 	for i := range status.Attempts {
 		if attempt := &status.Attempts[i]; Counts(attempt.Outcome) && !slices.Contains(workers, attempt.WorkerObject) {
@@ -65,6 +67,7 @@ func (t *Tally) Usage(recorded v1alpha1.Usage) v1alpha1.Usage {
 	if t.withTokens > 0 && (recorded.Tokens == nil || *recorded.Tokens < t.tokens) {
 		recorded.Tokens = new(t.tokens)
 	}
+	recorded.UnpricedCalls = max(recorded.UnpricedCalls, t.unpriced)
 	return recorded
 }
 

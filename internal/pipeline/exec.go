@@ -20,6 +20,7 @@ func (p *pass) exec() step {
 	if !p.workRemains() {
 		return step{next: v1alpha1.StageVerify, handoff: p.execHandoff}
 	}
+	deciding := p.consultLead()
 	met := make(map[string]bool, len(p.work))
 	for _, task := range p.work {
 		others, twice := met[task.Key()]
@@ -29,20 +30,22 @@ func (p *pass) exec() step {
 	var missing string
 	for _, task := range p.work {
 		phase := p.phase(task)
-		blocked := slices.ContainsFunc(task.Spec.BlockedBy, func(name string) bool { return !met[name] })
+		blocked := slices.ContainsFunc(task.Spec.BlockedBy, func(name string) bool { return !met[task.KeyOf(name)] })
 		switch {
 		case phase == v1alpha1.TaskRunning, phase == v1alpha1.TaskPending && !blocked:
 			return waitIn(running(v1alpha1.ReasonProgressing, "running the tasks"))
 		case phase == v1alpha1.TaskFailed:
 			failures = append(failures, task)
 		case phase == v1alpha1.TaskPending && missing == "":
-			if i := slices.IndexFunc(task.Spec.BlockedBy, func(name string) bool { _, known := met[name]; return !known }); i >= 0 {
+			if i := slices.IndexFunc(task.Spec.BlockedBy, func(name string) bool { _, known := met[task.KeyOf(name)]; return !known }); i >= 0 {
 				missing = fmt.Sprintf("task %s is blocked by %s, which does not exist; add it with `crewctl apply -f`, or run %s",
-					task.Key(), task.Spec.BlockedBy[i], p.command("skip", task.Key()))
+					v1alpha1.ShortName(task), task.Spec.BlockedBy[i], p.command("skip", v1alpha1.ShortName(task)))
 			}
 		}
 	}
 	switch {
+	case deciding:
+		return waitIn(running(v1alpha1.ReasonProgressing, "asking the orchestrator about a failed task"))
 	case len(failures) > 0:
 		return waitIn(p.tasksFailed(failures))
 	case missing != "":

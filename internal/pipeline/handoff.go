@@ -32,6 +32,9 @@ func (p *pass) gather(handoff v1alpha1.Handoff, tasks []*v1alpha1.Task) v1alpha1
 
 func (p *pass) leaveHandoff(handoff v1alpha1.Handoff) {
 	title := string(p.status.Stage)
+	if p.status.Iteration > 1 {
+		title += fmt.Sprintf(" (iteration %d)", p.status.Iteration)
+	}
 	if p.status.FixLoops > 0 {
 		title += fmt.Sprintf(" (fix loop %d)", p.status.FixLoops)
 	}

@@ -30,7 +30,9 @@ func Notes(team *v1alpha1.Team, tasks []*v1alpha1.Task) (notes journal.Notes) {
 	if status.Phase == v1alpha1.TeamFailed {
 		problems = append(problems, "failed: "+status.Message)
 	}
-	if status.FixLoops > 0 {
+	if status.Iteration > 1 {
+		problems = append(problems, "it took "+text.Count(status.Iteration, "iteration"))
+	} else if status.FixLoops > 0 {
 		problems = append(problems, "verify sent the work back "+text.Count(status.FixLoops, "time"))
 	}
 	setbacks := map[v1alpha1.Outcome][]string{}

@@ -28,7 +28,7 @@ func (p *pass) plan() step {
 		return waitIn(wait)
 	}
 	planned := planner.Status.Answer.Tasks
-	if !p.needAll(place{origin: v1alpha1.OriginPlan, stage: v1alpha1.StageExec}, planned) {
+	if !p.needAll(place{v1alpha1.OriginPlan, v1alpha1.StageExec, p.status.Round}, planned) {
 		return waitIn(running(v1alpha1.ReasonProgressing, "planning"))
 	}
 	return step{next: v1alpha1.StagePRD, handoff: func() v1alpha1.Handoff {

@@ -39,6 +39,7 @@ func (p *pass) startRun() (wait state, started bool) {
 		}
 	}
 	p.status.Runs++
+	p.status.Iteration = 1
 	p.status.RunID = text.Hash(string(p.Team.UID), p.spec.Run, strconv.Itoa(int(p.status.Runs)))
 	p.status.Goal, p.status.Repository = p.spec.Goal, p.Repository
 	p.status.Routing = routing.Snapshot(p.spec.Routing)
@@ -94,7 +95,7 @@ func (p *pass) problems() string {
 		name := v1alpha1.ShortName(task)
 		if task.Origin() != v1alpha1.OriginObject {
 			// A task that has left spec.tasks but has run can still be named as a blocker.
-			if _, taken := others[name]; !taken && !inline[name] && !p.withdrawn(task, inline) {
+			if _, taken := others[name]; !taken && !inline[name] && task.Key() == name && !p.withdrawn(task, inline) {
 				others[name] = task.Spec.BlockedBy
 			}
 			continue
@@ -102,7 +103,8 @@ func (p *pass) problems() string {
 		if twin, twice := objects[name]; twice {
 			return fmt.Sprintf("tasks %s and %s have the same short name, %s", twin, task.Name, name)
 		}
-		if problems := validate.Work(&task.Spec.Work, snapshot, field.NewPath("spec")); len(problems) > 0 && !task.Spec.Skip {
+		problems := append(validate.Work(&task.Spec.Work, snapshot, field.NewPath("spec")), validate.Budget(p.spec.Budget, task.Spec.Provider)...)
+		if len(problems) > 0 && !task.Spec.Skip {
 			return fmt.Sprintf("task %s: %s", task.Name, problems)
 		}
 		objects[name], others[name] = task.Name, task.Spec.BlockedBy
@@ -137,10 +139,10 @@ func (p *pass) tidyChildren() {
 	}
 }
 
-// overtaken reports whether a verify task that has yet to run is about a result which has since moved on.
+// overtaken reports whether a pipeline task that has yet to run belongs to a step which the team has since left.
 func (p *pass) overtaken(task *v1alpha1.Task) bool {
-	return task.Stage() == v1alpha1.StageVerify && !task.IsWork() && task.Status.Phase == v1alpha1.TaskPending &&
-		(p.status.Stage != v1alpha1.StageVerify || !task.InRound(p.status.Round))
+	return !task.IsWork() && task.Action() != v1alpha1.ActionPrepare && task.Status.Phase == v1alpha1.TaskPending &&
+		(p.status.Stage != task.Stage() || !task.InRound(p.status.Round))
 }
 
 // tearDown stops a deleted team's workers, and only then deletes its children: an attempt must save its work first.

@@ -48,14 +48,14 @@ func (p *pass) advance() state {
 		step := p.look()
 		if step.next == "" {
 			p.status.StageDone = false
-			return step.wait
+			return p.persist(step.wait)
 		}
 		if !p.status.StageDone && step.handoff != nil {
 			p.leaveHandoff(step.handoff())
 		}
 		p.status.StageDone = true
 		if wait, held := p.gate(step.next); held {
-			return wait
+			return p.persist(wait)
 		}
 		p.enter(step.next)
 	}
@@ -81,9 +81,10 @@ func (p *pass) look() step {
 	return p.fix()
 }
 
+// skips also keeps the first criteria for later iterations: a team must not lower the bar that it failed to clear.
 func (p *pass) skips(stage v1alpha1.Stage) bool {
 	return stage == v1alpha1.StagePlan && !p.status.Planned ||
-		stage == v1alpha1.StagePRD && (!p.status.Planned || len(p.spec.Acceptance) > 0)
+		stage == v1alpha1.StagePRD && (!p.status.Planned || len(p.spec.Acceptance) > 0 || p.status.Iteration > 1 && len(p.status.Acceptance) > 0)
 }
 
 func (p *pass) enter(stage v1alpha1.Stage) {

@@ -63,6 +63,9 @@ func (p *pass) need(at place, name string, work v1alpha1.Work) (task *v1alpha1.T
 	} else {
 		p.work = append(p.work, task)
 	}
+	if task.LeftBehind(p.status.Iteration) {
+		task.Labels[v1alpha1.LabelIteration] = strconv.Itoa(int(p.status.Iteration))
+	}
 	p.byName[objectName] = task
 	p.CreateTasks = append(p.CreateTasks, task)
 	return task, false

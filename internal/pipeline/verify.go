@@ -10,9 +10,9 @@ import (
 	"crewctl.dev/crewctl/internal/text"
 )
 
-// optionalReviewers are the roles that join the verifier when an answer calls for them.
-func optionalReviewers() []string {
-	return []string{routing.SecurityReviewer, routing.CodeReviewer, routing.TestEngineer}
+// reviewers lists the roles that may judge a result, in the order in which their findings are taken.
+func reviewers() []string {
+	return []string{routing.Verifier, routing.SecurityReviewer, routing.CodeReviewer, routing.TestEngineer, routing.Architect}
 }
 
 func (p *pass) verifyPlace() place { return pipelinePlace(v1alpha1.StageVerify, p.status.Round) }
@@ -41,13 +41,15 @@ func (p *pass) verify() step {
 		before = append(before, checks)
 	}
 	p.call(routing.Verifier, routing.Verifier, "Verify the result against the criteria", before...)
-	for _, role := range optionalReviewers() {
-		if p.asked(role) {
-			p.call(role, role, "Review the result", before...)
-		}
+	risky := p.risky()
+	for _, role := range p.extraReviewers(risky) {
+		p.call(role, role, "Review the result", before...)
 	}
-	reviews := p.reviews()
-	if wait, done := p.await("reviewing the result", reviews...); !done {
+	wait, done := p.await("reviewing the result", p.reviews()...)
+	if done && p.spec.Ralph != nil && len(p.dissenters()) == 0 {
+		wait, done = p.await("asking the architect to approve the result", p.architectsApproval(risky))
+	}
+	if !done {
 		return waitIn(wait)
 	}
 	if len(p.dissenters()) > 0 {
@@ -66,7 +68,7 @@ func (p *pass) rejected(task *v1alpha1.Task) bool {
 
 // reviews returns the reviews of this round, the verifier's first.
 func (p *pass) reviews() (tasks []*v1alpha1.Task) {
-	for _, role := range append([]string{routing.Verifier}, optionalReviewers()...) {
+	for _, role := range reviewers() {
 		if task := p.find(p.verifyPlace(), role); task != nil {
 			tasks = append(tasks, task)
 		}

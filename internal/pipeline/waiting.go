@@ -28,7 +28,10 @@ func (p *pass) taskHeld() (state, bool) {
 	for _, task := range p.Tasks {
 		if reason := lifecycle.Held(task, p.status); reason != "" && task.InRun(p.status.RunID) {
 			_, message := lifecycle.Explain(task.Status.LastAttempt())
-			return paused(reason, "%s; once that is mended, %s goes on", message, p.command("resume")), true
+			stop := paused(reason, "%s; once that is mended, %s goes on", message, p.command("resume"))
+			// A login is mended in the environment, which only a new runner gets. And nobody should pay while they do it.
+			stop.interrupt = reason == v1alpha1.ReasonProviderUnavailable
+			return stop, true
 		}
 	}
 	return state{}, false

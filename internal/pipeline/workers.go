@@ -67,7 +67,7 @@ func (p *pass) desiredWorkers(have int) int {
 	for _, task := range p.byName {
 		if phase := p.phase(task); phase == v1alpha1.TaskPending || phase == v1alpha1.TaskRunning {
 			if task.IsWork() && (p.status.Stage == v1alpha1.StageExec || !p.status.Planned) {
-				open[task.Key()] = task.Spec.BlockedBy
+				open[v1alpha1.ShortName(task)] = task.Spec.BlockedBy
 			} else if !task.IsWork() && task.Action() == v1alpha1.ActionAgent {
 				open[task.Key()] = nil
 			}

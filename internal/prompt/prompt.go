@@ -69,15 +69,15 @@ type planning struct {
 // view is what the templates see.
 type view struct {
 	Call
-	RoleText, Name, Goal, Base    string
-	Task                          v1alpha1.Work
-	Criteria, TeamChecks, Protect []string
-	Handoffs                      []v1alpha1.StageHandoff
-	Blockers, Work                []other
-	MoreBlockers, MoreWork        int
-	Reviews, WantsCriteria        bool
-	Planning                      *planning
-	Failure                       *v1alpha1.Attempt
+	RoleText, Name, Goal, Base, Guidance string
+	Task                                 v1alpha1.Work
+	Criteria, TeamChecks, Protect        []string
+	Handoffs                             []v1alpha1.StageHandoff
+	Blockers, Work                       []other
+	MoreBlockers, MoreWork               int
+	Reviews, WantsCriteria               bool
+	Planning                             *planning
+	Failure                              *v1alpha1.Attempt
 }
 
 // Build returns the part of the prompt that says who the agent is, and the part that says what to do.
@@ -92,7 +92,7 @@ func Build(call Call) (system, task string, err error) {
 		Goal: team.Status.Goal, Base: team.Status.BaseCommit, Criteria: team.Criteria(), Handoffs: team.Status.Handoffs,
 		TeamChecks: team.Spec.Checks, Protect: team.Spec.Protect,
 		Reviews: call.Contract.Kind == answer.Review, WantsCriteria: call.Contract.Kind == answer.Criteria,
-		Failure: lastFailure(&call.Task.Status),
+		Failure: lastFailure(&call.Task.Status), Guidance: call.Task.Annotations[v1alpha1.AnnotationGuidance],
 	}
 	if strings.HasPrefix(v.Task.Description, v.Task.Subject) {
 		v.Task.Subject = ""

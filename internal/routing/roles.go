@@ -22,6 +22,7 @@ const (
 	DocumentSpecialist = "document-specialist"
 	Executor           = "executor"
 	Explore            = "explore"
+	Orchestrator       = "orchestrator"
 	Planner            = "planner"
 	SecurityReviewer   = "security-reviewer"
 	TestEngineer       = "test-engineer"
@@ -38,6 +39,8 @@ var roleTiers = map[string]v1alpha1.Tier{
 	DocumentSpecialist: v1alpha1.TierMedium,
 
 	Explore: v1alpha1.TierLow, Writer: v1alpha1.TierLow,
+
+	Orchestrator: inherit,
 }
 
 var aliases = map[string]string{

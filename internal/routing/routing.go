@@ -35,6 +35,8 @@ type Call struct {
 	Provider v1alpha1.Provider
 	Tier     v1alpha1.Tier
 	Stage    v1alpha1.Stage
+	// Advised is true when the tier is a planner's or crewctl's choice. A model that a person named outranks that.
+	Advised bool
 }
 
 // Resolve returns the final route of a call under a snapshot. An empty Model leaves the choice to the provider.
@@ -60,8 +62,10 @@ func Resolve(snapshot *v1alpha1.Routing, call Call) v1alpha1.RoleRoute {
 			route.Command = agent.Command
 		}
 	}
-	route.Model = cmp.Or(roleModel, teamModel, string(defaultTier(snapshot.CostMode, call)))
-	if call.Tier != "" && (isTier(route.Model) || tierModel(snapshot, route.Provider, call.Tier) != "") {
+	route.Model = cmp.Or(roleModel, teamModel, string(economised(snapshot.CostMode, roleTiers[call.Role], call.Stage)))
+	if call.Advised && roleModel+teamModel == "" && call.Tier != "" {
+		route.Model = string(economised(snapshot.CostMode, call.Tier, call.Stage))
+	} else if !call.Advised && call.Tier != "" && (isTier(route.Model) || tierModel(snapshot, route.Provider, call.Tier) != "") {
 		route.Model = string(call.Tier)
 	}
 	switch {
@@ -78,11 +82,11 @@ func isTier(model string) bool {
 	return tier == v1alpha1.TierHigh || tier == v1alpha1.TierMedium || tier == v1alpha1.TierLow
 }
 
-func defaultTier(mode v1alpha1.CostMode, call Call) v1alpha1.Tier {
-	switch tier := roleTiers[call.Role]; {
-	case mode != v1alpha1.CostEconomy:
+func economised(mode v1alpha1.CostMode, tier v1alpha1.Tier, stage v1alpha1.Stage) v1alpha1.Tier {
+	switch {
+	case mode != v1alpha1.CostEconomy || tier == inherit:
 		return tier
-	case tier == v1alpha1.TierHigh || call.Stage == v1alpha1.StageVerify:
+	case tier == v1alpha1.TierHigh || stage == v1alpha1.StageVerify:
 		return v1alpha1.TierMedium
 	}
 	return v1alpha1.TierLow

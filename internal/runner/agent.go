@@ -93,7 +93,7 @@ func (a *attempt) carry(tip workspace.Commit, call *prompt.Call) (conflicted str
 
 func (a *attempt) request(ctx context.Context, call *prompt.Call, tip workspace.Commit) (request provider.Request, err error) {
 	route := routing.Resolve(a.team.Status.Routing, routing.Call{
-		Role: a.binding.Role, Provider: a.binding.Provider, Tier: a.task.Spec.Tier, Stage: a.task.Stage(),
+		Role: a.binding.Role, Provider: a.binding.Provider, Tier: a.task.Spec.Tier, Stage: a.task.Stage(), Advised: !a.task.Declared(),
 	})
 	call.Instructions, call.ResultFile = route.Instructions, provider.ReadsResultFile(route.Provider)
 	call.Contract = answer.For(a.team, a.task, a.binding.Role)
@@ -152,6 +152,9 @@ func (a *attempt) addContext(call *prompt.Call, tip workspace.Commit) (err error
 // readResult puts an agent's result into the report, and returns the failure in it, if any.
 func (a *attempt) readResult(ctx context.Context, result provider.Result, contract answer.Contract) error {
 	a.Report.Usage, a.Report.Session, a.Report.Denied = result.Usage, cmp.Or(result.Session, a.Report.Session), result.Denied
+	if result.Usage.USD == nil && (result.Usage.Tokens != nil || result.Outcome == v1alpha1.OutcomeSucceeded) {
+		a.Report.Usage.UnpricedCalls = 1
+	}
 	switch result.Outcome {
 	case v1alpha1.OutcomeSucceeded:
 	case v1alpha1.OutcomeRateLimited:

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"net/http"
 	"time"
 
@@ -84,7 +83,7 @@ func idOf(task *v1alpha1.Task) attemptID {
 }
 
 // editAttempt changes the status of a task for as long as the attempt is its running one. known may be nil or stale.
-func (r *runner) editAttempt(ctx context.Context, id attemptID, known *v1alpha1.Task, edit func(*v1alpha1.TaskStatus)) error {
+func (r *runner) editAttempt(ctx context.Context, id attemptID, known *v1alpha1.Task, edit func(*v1alpha1.Task)) error {
 	for {
 		task := &v1alpha1.Task{}
 		if known != nil {
@@ -95,7 +94,7 @@ func (r *runner) editAttempt(ctx context.Context, id attemptID, known *v1alpha1.
 		if idOf(task) != id || task.Status.Phase != v1alpha1.TaskRunning {
 			return nil
 		}
-		edit(&task.Status)
+		edit(task)
 		if err := r.client.Status().Update(ctx, task); !apierrors.IsConflict(err) {
 			return client.IgnoreNotFound(err)
 		}
@@ -105,12 +104,8 @@ func (r *runner) editAttempt(ctx context.Context, id attemptID, known *v1alpha1.
 // report ends an attempt in the API.
 func (r *runner) report(ctx context.Context, id attemptID, known *v1alpha1.Task, report lifecycle.Report) error {
 	return r.insist(ctx, "reporting "+id.Task, func(ctx context.Context) error {
-		maxAttempts := int32(math.MaxInt32)
-		if team := r.mirror.Team(r.Team); team != nil {
-			maxAttempts = team.Spec.MaxAttempts
-		}
-		err := r.editAttempt(ctx, id, known, func(status *v1alpha1.TaskStatus) {
-			*status = lifecycle.End(*status, report, maxAttempts, time.Now())
+		err := r.editAttempt(ctx, id, known, func(task *v1alpha1.Task) {
+			task.Status = lifecycle.End(task.Status, report, lifecycle.MaxAttempts(r.mirror.Team(r.Team), task), time.Now())
 		})
 		if apierrors.IsInvalid(err) || apierrors.IsRequestEntityTooLargeError(err) {
 			report.Answer, report.Summary, report.Changed = v1alpha1.Answer{}, "", nil

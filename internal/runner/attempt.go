@@ -192,7 +192,7 @@ func (a *attempt) newWorktree(ctx context.Context, purpose string, at workspace.
 
 // notice shows, or with no reason clears, why a running attempt seems not to move. It is only advice, so it may fail.
 func (a *attempt) notice(ctx context.Context, reason, message string) {
-	_ = a.editAttempt(ctx, a.ID, nil, func(status *v1alpha1.TaskStatus) {
-		status.Reason, status.Message = reason, text.Line(a.secrets.Mask(message), 500)
+	_ = a.editAttempt(ctx, a.ID, nil, func(task *v1alpha1.Task) {
+		task.Status.Reason, task.Status.Message = reason, text.Line(a.secrets.Mask(message), 500)
 	})
 }

@@ -139,7 +139,7 @@ func (b *Board) Forget(name string) {
 func (b *Board) Follow(team *v1alpha1.Team) {
 	var run v1alpha1.TeamStatus
 	if team != nil {
-		run = v1alpha1.TeamStatus{RunID: team.Status.RunID, Cancelled: team.Status.Cancelled, Epoch: team.Status.Epoch}
+		run = v1alpha1.TeamStatus{RunID: team.Status.RunID, Cancelled: team.Status.Cancelled, Epoch: team.Status.Epoch, Iteration: team.Status.Iteration}
 		if b.inline.team != team.UID || b.inline.generation != team.Generation {
 			b.inline = inline{team.UID, team.Generation, make(map[string]string, len(team.Spec.Tasks))}
 			for _, entry := range team.Spec.Tasks {
@@ -147,7 +147,7 @@ func (b *Board) Follow(team *v1alpha1.Team) {
 			}
 		}
 	}
-	changed := run.RunID != b.run.RunID || run.Cancelled != b.run.Cancelled || b.hasTeam != (team != nil)
+	changed := run.RunID != b.run.RunID || run.Cancelled != b.run.Cancelled || run.Iteration != b.run.Iteration || b.hasTeam != (team != nil)
 	if run.Epoch != b.run.Epoch {
 		clear(b.held)
 	}
@@ -302,12 +302,12 @@ func (b *Board) rank() {
 	open := graph.Graph{}
 	for _, e := range b.entries {
 		if e.phase == v1alpha1.TaskPending && e.task.IsWork() {
-			open[e.task.Key()] = e.task.Spec.BlockedBy
+			open[v1alpha1.ShortName(e.task)] = e.task.Spec.BlockedBy
 		}
 	}
 	heights := open.Heights()
 	for _, e := range b.entries {
-		e.height = heights[e.task.Key()]
+		e.height = heights[v1alpha1.ShortName(e.task)]
 	}
 	slices.SortFunc(b.ready, startsBefore)
 }

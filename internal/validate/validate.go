@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -57,10 +58,26 @@ func Team(spec *v1alpha1.TeamSpec, others graph.Graph) Problems {
 			problems.add(root.Child("env").Index(i).Child("name"), "crewctl sets the CREWCTL_ variables itself")
 		}
 	}
+	used := routing.Offered(routing.Snapshot(spec.Routing))
+	for i := range spec.Tasks {
+		used = append(used, spec.Tasks[i].Provider)
+	}
+	problems = append(problems, Budget(spec.Budget, used...)...)
 	if total := len(spec.Tasks) + len(others); total > v1alpha1.MaxTasks {
 		problems.add(root.Child("tasks"), "the team has %d tasks; the limit is %d", total, v1alpha1.MaxTasks)
 	}
 	return append(problems, Tasks(spec.Tasks, others, routing.Snapshot(spec.Routing), root.Child("tasks"))...)
+}
+
+// Budget refuses a budget in dollars alone over a provider that never reports any: it would never stop the team.
+func Budget(budget v1alpha1.Budget, used ...v1alpha1.Provider) (problems Problems) {
+	if budget.USD == nil || budget.Tokens != nil || budget.Duration != "" {
+		return nil
+	}
+	if i := slices.IndexFunc(used, func(p v1alpha1.Provider) bool { return p != "" && !p.MayReportCost() }); i >= 0 {
+		problems.add(field.NewPath("spec", "budget"), "%s reports no cost, so a budget in dollars cannot stop it; add tokens or duration", used[i])
+	}
+	return problems
 }
 
 func routes(spec *v1alpha1.Routing, root *field.Path) (problems Problems) {
@@ -85,6 +102,8 @@ func routes(spec *v1alpha1.Routing, root *field.Path) (problems Problems) {
 		seen[role] = name
 		route := routing.Resolve(snapshot, routing.Call{Role: role})
 		switch {
+		case role == routing.Orchestrator && !reflect.DeepEqual(given, v1alpha1.RoleRoute{Route: v1alpha1.Route{Model: given.Model}}):
+			problems.add(path, "the orchestrator runs on the team's agent, and takes only a model")
 		case route.Provider == v1alpha1.ProviderCommand && len(route.Command) == 0:
 			problems.add(path, "the command provider needs a command, such as command: [./agent.sh]")
 		case route.Provider != v1alpha1.ProviderCommand && len(given.Command) > 0:
@@ -103,6 +122,8 @@ func route(name string, provider v1alpha1.Provider, snapshot *v1alpha1.Routing, 
 	role, err := routing.Canonical(name)
 	if err != nil {
 		problems.add(path.Child("role"), "%v", err)
+	} else if role == routing.Orchestrator {
+		problems.add(path.Child("role"), "the orchestrator takes no tasks")
 	} else if snapshot != nil && provider == v1alpha1.ProviderCommand &&
 		len(routing.Resolve(snapshot, routing.Call{Role: role, Provider: provider}).Command) == 0 {
 		problems.add(path.Child("provider"), "neither agent nor roles.%s has a command for the command provider", role)

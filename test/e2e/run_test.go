@@ -92,6 +92,7 @@ func TestVerbsDriveARun(t *testing.T) {
 	w := h.New(t, nil)
 	w.Script("a", `echo "a is at work"; test -e "$CONTROL/signal.mended" && work`)
 	w.Script("b", `exit 1`)
+	w.Script("orchestrator", `answer '{"decision":"fail"}'`)
 	manifest := w.Manifest(`goal: Write two files, stage: plan, maxAttempts: 1`)
 	h.Contains(t, "run", w.OK("run", "-f", manifest).Stdout, "crewctl approve demo")
 	w.OK("approve", "demo")

@@ -78,7 +78,7 @@ func TestSpecialistsJoinWhenAskedFor(t *testing.T) {
 	w.Script("analyst-2", `answer '{"acceptance":["a.txt and b.txt exist."]}'`)
 	w.Begin(`goal: Write two files, workers: 1`)
 	team := w.Completes()
-	h.Equal(t, "calls", w.Called(), "explore architect planner analyst critic analyst-2 a b verifier security-reviewer")
+	h.Equal(t, "calls", w.Called(), "explore architect planner analyst critic analyst-2 a b verifier security-reviewer code-reviewer")
 	h.Contains(t, "the planner's prompt", w.Prompt("planner", 1), "Keep it flat.")
 	h.Contains(t, "the revision's prompt", w.Prompt("analyst-2", 1), "Name the files.", "Too vague.")
 	h.Equal(t, "criteria", strings.Join(team.Status.Acceptance, "|"), "a.txt and b.txt exist.")

@@ -174,6 +174,10 @@ spec:
                       type: string
                     type: array
                     x-kubernetes-list-type: atomic
+                  decision:
+                    description: 'Decision is the orchestrator''s: retry, unblock,
+                      skip or fail.'
+                    type: string
                   findings:
                     description: Findings back the verdict.
                     items:
@@ -195,6 +199,9 @@ spec:
                       type: object
                     type: array
                     x-kubernetes-list-type: atomic
+                  guidance:
+                    description: Guidance is the orchestrator's advice.
+                    type: string
                   handoff:
                     description: Handoff is what later stages should know.
                     properties:
@@ -356,6 +363,10 @@ spec:
                       description: FinishedAt is absent while the attempt runs.
                       format: date-time
                       type: string
+                    iteration:
+                      description: Iteration is the Team's status.iteration at binding.
+                      format: int32
+                      type: integer
                     message:
                       description: Message explains the outcome, with the end of the
                         output.
@@ -417,6 +428,11 @@ spec:
                         tokens:
                           description: Tokens counts input and output tokens.
                           format: int64
+                          type: integer
+                        unpricedCalls:
+                          description: UnpricedCalls counts the agent calls that reported
+                            no cost, and so are missing from usd.
+                          format: int32
                           type: integer
                         usd:
                           description: USD is the cost in US dollars.
@@ -492,6 +508,11 @@ spec:
                   tokens:
                     description: Tokens counts input and output tokens.
                     format: int64
+                    type: integer
+                  unpricedCalls:
+                    description: UnpricedCalls counts the agent calls that reported
+                      no cost, and so are missing from usd.
+                    format: int32
                     type: integer
                   usd:
                     description: USD is the cost in US dollars.

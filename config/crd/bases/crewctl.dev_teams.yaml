@@ -1057,6 +1057,11 @@ spec:
                     description: Tokens counts input and output tokens.
                     format: int64
                     type: integer
+                  unpricedCalls:
+                    description: UnpricedCalls counts the agent calls that reported
+                      no cost, and so are missing from usd.
+                    format: int32
+                    type: integer
                   usd:
                     description: USD is the cost in US dollars.
                     type: number
