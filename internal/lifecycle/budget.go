@@ -18,12 +18,32 @@ func Overspent(budget v1alpha1.Budget, usage v1alpha1.Usage) string {
 	return ""
 }
 
-// RemainingUSD returns what is left of a dollar budget, at least a cent; or 0 if there is no such budget.
-func RemainingUSD(budget v1alpha1.Budget, usage v1alpha1.Usage) float64 {
-	if budget.USD == nil {
-		return 0
+// Share returns the dollars that a new call may spend, so that all calls together stay within the budget: holders
+// others have reserved some, and up to peers run side by side. A share of 0 is no cap, for no such budget or no peers.
+// enough is false while the call has to wait.
+func Share(budget v1alpha1.Budget, spent v1alpha1.Usage, reserved float64, holders, peers int) (share float64, enough bool) {
+	const cent = 0.01
+	if Overspent(budget, spent) != "" {
+		return 0, false
 	}
-	return max(*budget.USD-orZero(usage.USD), 0.01)
+	if budget.USD == nil || peers == 0 {
+		return 0, true
+	}
+	left := *budget.USD - orZero(spent.USD)
+	share = min(left/float64(peers), (left-reserved)/float64(max(1, peers-holders)))
+	return max(share, cent), share >= cent || holders == 0
+}
+
+// AtLeast returns, of each figure, the greater.
+func AtLeast(a, b v1alpha1.Usage) v1alpha1.Usage {
+	return v1alpha1.Usage{USD: greater(a.USD, b.USD), Tokens: greater(a.Tokens, b.Tokens), UnpricedCalls: max(a.UnpricedCalls, b.UnpricedCalls)}
+}
+
+func greater[N int64 | float64](a, b *N) *N {
+	if a == nil || b != nil && *b > *a {
+		return b
+	}
+	return a
 }
 
 // Active returns how long a run has been active.

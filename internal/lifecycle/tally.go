@@ -61,14 +61,14 @@ func (t *Tally) count(status *v1alpha1.TaskStatus, sign int) {
 
 // Usage returns the total, and never less than what is on record: deleting a task does not bring its cost back.
 func (t *Tally) Usage(recorded v1alpha1.Usage) v1alpha1.Usage {
-	if usd := float64(t.nanoUSD) / 1e9; t.withUSD > 0 && (recorded.USD == nil || *recorded.USD < usd) {
-		recorded.USD = &usd
+	total := v1alpha1.Usage{UnpricedCalls: t.unpriced}
+	if t.withUSD > 0 {
+		total.USD = new(float64(t.nanoUSD) / 1e9)
 	}
-	if t.withTokens > 0 && (recorded.Tokens == nil || *recorded.Tokens < t.tokens) {
-		recorded.Tokens = new(t.tokens)
+	if t.withTokens > 0 {
+		total.Tokens = new(t.tokens)
 	}
-	recorded.UnpricedCalls = max(recorded.UnpricedCalls, t.unpriced)
-	return recorded
+	return AtLeast(total, recorded)
 }
 
 // Unfit reports whether the Worker with this object name has failed enough tasks to be quarantined.

@@ -3,6 +3,7 @@ package runner
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -45,13 +46,18 @@ func (a *attempt) callAgent(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	callCtx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	if request.BudgetUSD, err = a.purse.open(ctx, a.ID, a.latestTeam, a.peers(), stop); err != nil {
+		return err
+	}
 	a.Start, a.Message, a.Report.Commit = tip.ID, a.subject(), tip.ID
 	if err := cmp.Or(context.Cause(ctx), a.journal.note(a.entry)); err != nil {
 		return err
 	}
 
 	tree.HandOver()
-	verdict := a.readResult(ctx, provider.Run(ctx, request), call.Contract)
+	verdict := a.readResult(callCtx, provider.Run(callCtx, request), call.Contract)
 	a.Report.AgentDone = verdict == nil && conflicted == ""
 	// From here on the work must be saved, even if the journal cannot say so.
 	_ = a.journal.note(a.entry)
@@ -111,7 +117,6 @@ func (a *attempt) request(ctx context.Context, call *prompt.Call, tip workspace.
 		System: a.secrets.Mask(system), Prompt: a.secrets.Mask(task),
 		Schema: call.Contract.Schema(), AnswerRequired: call.Contract.Required(), ReadOnly: a.ReadOnly,
 		Checks: slices.Concat(a.team.Spec.Checks, a.task.Spec.Checks), Resume: a.Report.Session,
-		BudgetUSD: lifecycle.RemainingUSD(a.team.Spec.Budget, a.team.Status.Usage),
 		Timeouts: provider.Timeouts{
 			Startup: timeouts.Startup.Or(30 * time.Second), Nudge: timeouts.Nudge.Or(5 * time.Minute),
 			Silence: timeouts.Silence.Or(10 * time.Minute), Attempt: timeouts.Attempt.Or(time.Hour),
@@ -127,6 +132,22 @@ func (a *attempt) request(ctx context.Context, call *prompt.Call, tip workspace.
 	}
 	return request, os.MkdirAll(request.Scratch, 0o700)
 }
+
+// peers is how many calls share the budget with this one, itself included, or 0 if its provider takes no cap.
+func (a *attempt) peers() int {
+	const reviewers = 3
+	status := &a.team.Status
+	switch {
+	case a.binding.Provider != v1alpha1.ProviderClaude:
+		return 0
+	case a.task.IsWork():
+		return int(max(1, min(status.Workers, status.Tasks.Pending+status.Tasks.Running)))
+	}
+	return int(max(1, min(status.Workers, reviewers)))
+}
+
+// latestTeam has the edits that were made since the attempt began.
+func (a *attempt) latestTeam() *v1alpha1.Team { return cmp.Or(a.mirror.Team(a.Team), a.team) }
 
 // addContext looks up the other tasks that the agent should know of.
 func (a *attempt) addContext(call *prompt.Call, tip workspace.Commit) (err error) {
@@ -151,8 +172,9 @@ func (a *attempt) addContext(call *prompt.Call, tip workspace.Commit) (err error
 
 // readResult puts an agent's result into the report, and returns the failure in it, if any.
 func (a *attempt) readResult(ctx context.Context, result provider.Result, contract answer.Contract) error {
-	a.Report.Usage, a.Report.Session, a.Report.Denied = result.Usage, cmp.Or(result.Session, a.Report.Session), result.Denied
-	if result.Usage.USD == nil && (result.Usage.Tokens != nil || result.Outcome == v1alpha1.OutcomeSucceeded) {
+	a.Report.Usage = a.purse.note(a.ID, a.latestTeam(), result.Usage, true)
+	a.Report.Session, a.Report.Denied = cmp.Or(result.Session, a.Report.Session), result.Denied
+	if usage := a.Report.Usage; usage.USD == nil && (usage.Tokens != nil || result.Outcome == v1alpha1.OutcomeSucceeded) {
 		a.Report.Usage.UnpricedCalls = 1
 	}
 	switch result.Outcome {
@@ -162,6 +184,9 @@ func (a *attempt) readResult(ctx context.Context, result provider.Result, contra
 		a.Report.RetryAt = new(metav1.NewMicroTime(time.Now().Add(wait)))
 		return fail(result.Outcome, "%s", result.Message)
 	case v1alpha1.OutcomeInterrupted:
+		if errors.Is(context.Cause(ctx), errBudget) {
+			return fail(result.Outcome, "interrupted: %v", errBudget)
+		}
 		return cmp.Or(context.Cause(ctx), fail(result.Outcome, "%s", result.Message))
 	default:
 		return fail(result.Outcome, "%s%s", result.Message, withOutput(a.logFile.Tail(agentOutput)))

@@ -50,8 +50,9 @@ type runner struct {
 	mirror *kube.Mirror
 	stop   context.CancelCauseFunc
 	// away is true while the API server is stopped on purpose.
-	away atomic.Bool
-	wake chan struct{}
+	away  atomic.Bool
+	wake  chan struct{}
+	purse *purse
 
 	mu    sync.Mutex
 	slots map[string]*slot
@@ -68,7 +69,7 @@ type runKey struct{ repository, id string }
 // Run hosts the team's workers until all have stopped. When ctx ends it stops their attempts and saves the work first.
 func Run(ctx context.Context, options Options) error {
 	r := &runner{
-		Options: options, dir: runnerdir.For(options.StateDir, options.Team), wake: make(chan struct{}, 1),
+		Options: options, dir: runnerdir.For(options.StateDir, options.Team), wake: make(chan struct{}, 1), purse: newPurse(),
 		slots: map[string]*slot{}, runs: map[runKey]*workspace.Run{}, repos: map[string]*workspace.Repository{},
 	}
 	ctx, r.stop = context.WithCancelCause(ctx)
@@ -150,6 +151,9 @@ func (r *runner) serve(ctx context.Context) {
 
 // observe wakes whoever a change concerns.
 func (r *runner) observe(before, after client.Object) {
+	was, _ := before.(*v1alpha1.Task)
+	is, _ := after.(*v1alpha1.Task)
+	r.purse.observe(was, is)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, object := range []client.Object{before, after} {

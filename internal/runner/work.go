@@ -100,7 +100,7 @@ func (a *attempt) inspect(work workspace.Commit) error {
 	if err != nil {
 		return err
 	}
-	protect := cmp.Or(a.mirror.Team(a.Team), a.team).Spec.Protect
+	protect := a.latestTeam().Spec.Protect
 	protected := slices.DeleteFunc(slices.Clone(change.Paths), func(path string) bool { return !globs.Match(protect, path) })
 	if refused := slices.Concat(protected, change.Leaking); len(refused) > 0 {
 		start, err := a.git.Commit(work.Parents[0])

@@ -13,7 +13,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
 // BinaryVariable names a built crewctl to test. Without it, Main builds one.
@@ -24,6 +26,7 @@ const Patience = 90 * time.Second
 
 // Main is the TestMain of a package that uses the binary. around, if given, runs the tests and returns their exit code.
 func Main(m *testing.M, around func(run func() int) int) int {
+	log.SetLogger(logr.Discard())
 	if os.Getenv(BinaryVariable) == "" {
 		dir, err := os.MkdirTemp("", "crewctl-binary")
 		if err == nil {
