@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -122,6 +123,27 @@ func (a *attempt) request(ctx context.Context, call *prompt.Call, tip workspace.
 			Silence: timeouts.Silence.Or(10 * time.Minute), Attempt: timeouts.Attempt.Or(time.Hour),
 		},
 	}
+	request.Validate = func(raw []byte) error {
+		_, _, err := call.Contract.Parse(raw)
+		return err
+	}
+	a.follow(ctx, &request)
+	return request, os.MkdirAll(request.Scratch, 0o700)
+}
+
+// follow keeps up with a call as it runs, so that its conversation and its cost outlive this process.
+func (a *attempt) follow(ctx context.Context, request *provider.Request) {
+	var mu sync.Mutex
+	record := func(change func()) {
+		mu.Lock()
+		defer mu.Unlock()
+		change()
+		_ = a.journal.note(a.entry) // Only the next runner would miss it.
+	}
+	request.OnSession = func(session string) { record(func() { a.Report.Session = session }) }
+	request.OnUsage = func(usage v1alpha1.Usage) {
+		record(func() { a.Report.Usage = a.purse.note(a.ID, a.latestTeam(), usage, false) })
+	}
 	request.OnQuiet = func(quiet bool) {
 		if !quiet {
 			a.notice(ctx, "", "")
@@ -130,7 +152,6 @@ func (a *attempt) request(ctx context.Context, call *prompt.Call, tip workspace.
 		a.notice(ctx, v1alpha1.ReasonQuiet, fmt.Sprintf("no sign of life for %s; it is reassigned after %s, and `crewctl logs %s %s` shows its output",
 			request.Timeouts.Nudge, request.Timeouts.Silence, a.team.Name, a.Git.Task))
 	}
-	return request, os.MkdirAll(request.Scratch, 0o700)
 }
 
 // peers is how many calls share the budget with this one, itself included, or 0 if its provider takes no cap.
