@@ -2,7 +2,7 @@
 # Installs the pinned tools of make test-agents, test-cluster and lint into a folder, and links them from its bin/.
 set -eu
 
-npm_packages="@anthropic-ai/claude-code@2.1.358"
+npm_packages="@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4 @google/gemini-cli@0.72.0 @xai-official/grok@1.0.41"
 conda_packages="kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16 golangci-lint=2.12.2"
 
 need() {
@@ -28,7 +28,8 @@ provide() {
 provide npm "$npm_packages" npm install --prefix "$PWD/npm" --save-exact --no-audit --no-fund
 provide conda "$conda_packages" micromamba create --yes --quiet --prefix "$PWD/conda" --override-channels --channel conda-forge
 
-ln -sf ../npm/node_modules/.bin/claude ../conda/bin/kubectl ../conda/bin/kube-apiserver ../conda/bin/etcd ../conda/bin/golangci-lint bin/
+for cli in claude codex gemini grok; do ln -sf "../npm/node_modules/.bin/$cli" bin/; done
+ln -sf ../conda/bin/kubectl ../conda/bin/kube-apiserver ../conda/bin/etcd ../conda/bin/golangci-lint bin/
 
 # claude's program is put in place by an install script, which npm can be set to skip.
 bin/claude --version

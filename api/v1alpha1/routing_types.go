@@ -65,7 +65,7 @@ type Route struct {
 	// Without it, the role's tier decides.
 	// +optional
 	// +kubebuilder:validation:MaxLength=200
-	// +kubebuilder:validation:Pattern=`^[^-\s][^\s]*$`
+	// +kubebuilder:validation:Pattern=`^[^-\s][^\r\n]*$`
 	Model string `json:"model,omitempty"`
 	// Command is the program and arguments of the command provider. No shell reads it.
 	// +optional
@@ -90,7 +90,7 @@ type RoleRoute struct {
 	// Agent is the name of one of your Claude Code agents, which then runs this role.
 	// +optional
 	// +kubebuilder:validation:MaxLength=200
-	// +kubebuilder:validation:Pattern=`^[^-\s][^\s]*$`
+	// +kubebuilder:validation:Pattern=`^[^-\s][^\r\n]*$`
 	Agent string `json:"agent,omitempty"`
 	// Instructions are added to this role's prompt.
 	// +optional
@@ -117,13 +117,13 @@ type ExecSlot struct {
 // TierModels names a model for each tier.
 type TierModels struct {
 	// +optional
-	// +kubebuilder:validation:Pattern=`^[^-\s][^\s]*$`
+	// +kubebuilder:validation:Pattern=`^[^-\s][^\r\n]*$`
 	High string `json:"HIGH,omitempty"`
 	// +optional
-	// +kubebuilder:validation:Pattern=`^[^-\s][^\s]*$`
+	// +kubebuilder:validation:Pattern=`^[^-\s][^\r\n]*$`
 	Medium string `json:"MEDIUM,omitempty"`
 	// +optional
-	// +kubebuilder:validation:Pattern=`^[^-\s][^\s]*$`
+	// +kubebuilder:validation:Pattern=`^[^-\s][^\r\n]*$`
 	Low string `json:"LOW,omitempty"`
 }
 

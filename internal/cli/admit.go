@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"slices"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -13,6 +12,7 @@ import (
 	"crewctl.dev/crewctl/internal/provider"
 	"crewctl.dev/crewctl/internal/provider/cursor"
 	"crewctl.dev/crewctl/internal/routing"
+	"crewctl.dev/crewctl/internal/secret"
 )
 
 // checkChange refuses a change that would start or resume a team whose agents cannot start.
@@ -64,7 +64,7 @@ func (a *app) admit(team, stored *v1alpha1.Team, objects []*v1alpha1.Work) (hand
 
 // checkProviders checks the providers that a team is sure to use. snapshot is nil before its run has one.
 func (a *app) checkProviders(team *v1alpha1.Team, snapshot *v1alpha1.Routing, objects []*v1alpha1.Work) error {
-	env, err := a.agentEnvironment(&team.Spec)
+	env, _, err := secret.Environment(a.Env, team.Spec.Env)
 	if err != nil {
 		return usagef("%w", err)
 	}
@@ -97,19 +97,4 @@ func declaredWork(spec *v1alpha1.TeamSpec, objects []*v1alpha1.Work) (declared [
 		declared = append(declared, &spec.Tasks[i].Work)
 	}
 	return append(declared, objects...)
-}
-
-// agentEnvironment returns the caller's environment with a team's env, less any variable that has no source.
-func (a *app) agentEnvironment(spec *v1alpha1.TeamSpec) (env []string, err error) {
-	env = slices.Clone(a.Env)
-	for _, variable := range spec.Env {
-		if variable.FromEnv == "" {
-			env = append(env, variable.Name+"="+variable.Value)
-		} else if value := a.getenv(variable.FromEnv); value != "" {
-			env = append(env, variable.Name+"="+value)
-		} else if err == nil {
-			err = fmt.Errorf("env %s comes from %s, which is not set; export it, or remove the entry", variable.Name, variable.FromEnv)
-		}
-	}
-	return env, err
 }

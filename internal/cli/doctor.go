@@ -182,7 +182,7 @@ func (a *app) examine(ctx context.Context, p patient) teamDiagnosis {
 		err = a.checkRef(ctx, v1alpha1.Repository{URL: root, Ref: p.spec.Repository.Ref})
 	}
 	team := teamDiagnosis{Name: p.name, Checks: []toolHealth{healthOf("repository", root, err)}}
-	env, err := a.agentEnvironment(p.spec)
+	env, _, err := secret.Environment(a.Env, p.spec.Env)
 	if err != nil {
 		team.Checks = append(team.Checks, healthOf("env", "", err))
 	}

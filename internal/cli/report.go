@@ -13,6 +13,7 @@ import (
 	"crewctl.dev/crewctl/api/v1alpha1"
 	"crewctl.dev/crewctl/internal/layout"
 	"crewctl.dev/crewctl/internal/lifecycle"
+	"crewctl.dev/crewctl/internal/routing"
 	"crewctl.dev/crewctl/internal/text"
 )
 
@@ -92,7 +93,10 @@ func nextStep(team *v1alpha1.Team, failed []*v1alpha1.Task) string {
 // failedTasks returns the failed tasks that hold a team up. Reviews and checks of earlier rounds do not.
 func failedTasks(team *v1alpha1.Team, tasks []*v1alpha1.Task) []*v1alpha1.Task {
 	return keep(tasks, func(task *v1alpha1.Task) bool {
-		return lifecycle.Phase(task, &team.Status) == v1alpha1.TaskFailed && (task.IsWork() || roundOf(task) == int64(team.Status.Round))
+		status := &team.Status
+		current := task.IsWork() && !task.LeftBehind(status.Iteration) ||
+			task.InRound(status.Round) && task.Spec.Role != routing.Orchestrator && task.Stage() == cmp.Or(status.Stage, v1alpha1.StagePlan)
+		return current && lifecycle.Phase(task, status) == v1alpha1.TaskFailed
 	})
 }
 
@@ -167,6 +171,9 @@ func describeUsage(usage v1alpha1.Usage) string {
 	cost := "unknown"
 	if usage.USD != nil {
 		cost = dollars(*usage.USD)
+		if usage.UnpricedCalls > 0 {
+			cost += " and " + text.Count(usage.UnpricedCalls, "call") + " of unknown cost"
+		}
 	}
 	if usage.Tokens != nil {
 		cost += ", " + text.Count(*usage.Tokens, "token")

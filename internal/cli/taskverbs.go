@@ -63,7 +63,7 @@ func (a *app) editTasks(ctx context.Context, args []string, done string, decide 
 		}
 		return a.move(ctx, c, team, edit{spec: fields{"maxFixLoops": loops}}, "gets another fix loop")
 	}
-	if ralph := team.Spec.Ralph; len(args) == 1 && ralph != nil && team.Status.Reason == "IterationsExhausted" {
+	if ralph := team.Spec.Ralph; len(args) == 1 && ralph != nil && team.Status.Reason == v1alpha1.ReasonIterationsExhausted {
 		more := v1alpha1.Ralph{MaxIterations: max(team.Status.Iteration+1, ralph.MaxIterations)}
 		return a.move(ctx, c, team, edit{spec: fields{"ralph": more}}, "gets another iteration")
 	}

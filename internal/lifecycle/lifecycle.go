@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -168,7 +169,7 @@ func Explain(attempt *v1alpha1.Attempt) (reason, message string) {
 	if attempt == nil {
 		return "", ""
 	}
-	return string(attempt.Outcome), text.FirstLine(attempt.Message, statusMessage)
+	return string(attempt.Outcome), strings.TrimSuffix(text.FirstLine(attempt.Message, statusMessage), ".")
 }
 
 // Counts reports whether an outcome uses up one of a task's attempts, and counts against its worker.

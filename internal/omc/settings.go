@@ -13,8 +13,6 @@ import (
 	"crewctl.dev/crewctl/internal/text"
 )
 
-const orchestrator = "orchestrator"
-
 // mostWorkers is the highest maxWorkers that a Team takes.
 const mostWorkers = 100
 
@@ -146,9 +144,6 @@ func (l *loader) readRoles(roles node) {
 	chosen := map[string]string{}
 	for _, entry := range entries {
 		role, err := routing.Canonical(entry.key)
-		if entry.key == orchestrator {
-			role, err = orchestrator, nil
-		}
 		if entry.key == "" {
 			err = errors.New("a role needs a name")
 		}
@@ -171,7 +166,7 @@ func (l *loader) readRoute(role string, entry node) {
 	fields := entry.members()
 	provider, model, agent := providerAt(fields.get("provider")), l.nameAt(fields.get("model"), asModel), l.nameAt(fields.get("agent"), asAgent)
 	for _, field := range fields {
-		if role == orchestrator && field.key != "model" {
+		if role == routing.Orchestrator && field.key != "model" {
 			field.faultf("the orchestrator takes only a model")
 		}
 	}
@@ -219,7 +214,7 @@ func (l *loader) reconcile() {
 		route, field := l.Spec.Roles[role], "roles."+role+"."
 		switch {
 		case claudeByDefault || route.Provider != "":
-		case role == orchestrator:
+		case role == routing.Orchestrator:
 			// Its model is one of Claude's, and it runs on the team's agent.
 			route.Model = ""
 			delete(l.Origins, field+"model")

@@ -53,11 +53,6 @@ var aliases = map[string]string{
 // Roles returns the canonical names of all roles, sorted.
 func Roles() []string { return slices.Sorted(maps.Keys(roleTiers)) }
 
-// Providers returns the names of all providers.
-func Providers() []string {
-	return []string{string(v1alpha1.ProviderClaude), string(v1alpha1.ProviderCommand)}
-}
-
 // Canonical returns the role that a name or alias stands for. No name means executor.
 func Canonical(name string) (string, error) {
 	if name == "" {

@@ -93,7 +93,15 @@ func economised(mode v1alpha1.CostMode, tier v1alpha1.Tier, stage v1alpha1.Stage
 }
 
 func tierModel(snapshot *v1alpha1.Routing, provider v1alpha1.Provider, tier v1alpha1.Tier) string {
-	models := snapshot.TierModels
+	// The names are one provider's: the team's own, or claude's where the team has pinned its own to one model.
+	owner := snapshot.Agent.Provider
+	if model := snapshot.Agent.Model; model != "" && !isTier(model) {
+		owner = v1alpha1.ProviderClaude
+	}
+	var models v1alpha1.TierModels
+	if provider == owner || provider == v1alpha1.ProviderCommand {
+		models = snapshot.TierModels
+	}
 	if provider == v1alpha1.ProviderClaude {
 		models = v1alpha1.TierModels{
 			High: cmp.Or(models.High, "opus"), Medium: cmp.Or(models.Medium, "sonnet"), Low: cmp.Or(models.Low, "haiku"),

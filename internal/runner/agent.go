@@ -210,7 +210,7 @@ func (a *attempt) readResult(ctx context.Context, result provider.Result, contra
 		}
 		return cmp.Or(context.Cause(ctx), fail(result.Outcome, "%s", result.Message))
 	default:
-		return fail(result.Outcome, "%s%s", result.Message, withOutput(a.logFile.Tail(agentOutput)))
+		return fail(result.Outcome, "%s", withOutput(result.Message, a.logFile.Tail(agentOutput), a.binding.Provider == v1alpha1.ProviderCommand))
 	}
 	raw := a.secrets.Mask(string(result.Answer))
 	summary, given, err := contract.Parse([]byte(raw))
@@ -224,9 +224,14 @@ func (a *attempt) readResult(ctx context.Context, result provider.Result, contra
 	return nil
 }
 
-func withOutput(output string) string {
+// withOutput adds the end of an agent's output to a message. The last line of a plain program is most often its error, so
+// that joins the first line, which is all that a status shows.
+func withOutput(message, output string, plain bool) string {
 	if output = strings.TrimSpace(output); output == "" {
-		return ""
+		return message
 	}
-	return "\n\nIts output ended with:\n" + output
+	if plain {
+		message = strings.TrimSuffix(message, ".") + ": " + text.Line(output[strings.LastIndex(output, "\n")+1:], 200)
+	}
+	return message + "\n\nIts output ended with:\n" + output
 }

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"crewctl.dev/crewctl/api/v1alpha1"
-	"crewctl.dev/crewctl/internal/proc"
 	"crewctl.dev/crewctl/internal/provider"
 	"crewctl.dev/crewctl/internal/routing"
 	"crewctl.dev/crewctl/internal/secret"
@@ -19,22 +18,13 @@ func (a *attempt) setEnvironment() error {
 		name, _, _ := strings.Cut(entry, "=")
 		return slices.Contains([]string{"CREWCTL_STATE_DIR", "CREWCTL_RESULT", "CREWCTL_ROLE", "CREWCTL_MODEL", "PWD", "OLDPWD"}, name)
 	})
-	var byReference []string
-	for _, variable := range a.team.Spec.Env {
-		value := variable.Value
-		if variable.FromEnv != "" {
-			if value = proc.Getenv(a.Env, variable.FromEnv); value == "" {
-				return fail(v1alpha1.OutcomeProviderUnavailable,
-					"env %s comes from %s, which the command that started the team did not have set", variable.Name, variable.FromEnv)
-			}
-			byReference = append(byReference, variable.Name)
-		}
-		a.env = append(a.env, variable.Name+"="+value)
+	var err error
+	if a.env, a.secrets, err = secret.Environment(a.env, a.team.Spec.Env); err != nil {
+		return fail(v1alpha1.OutcomeProviderUnavailable, "%v", err)
 	}
 	a.env = append(a.env,
 		"CREWCTL_TEAM="+a.team.Name, "CREWCTL_WORKER="+a.binding.Worker, "CREWCTL_TASK="+a.Git.Task,
 		"CREWCTL_STAGE="+string(a.task.Stage()), "CREWCTL_ATTEMPT="+strconv.Itoa(int(a.ID.Number)))
-	a.secrets = secret.FromEnviron(a.env, byReference...)
 	return nil
 }
 

@@ -110,7 +110,7 @@ spec:
                       Model is a model's name, a tier (HIGH, MEDIUM, LOW), or "inherit" for the program's own default.
                       Without it, the role's tier decides.
                     maxLength: 200
-                    pattern: ^[^-\s][^\s]*$
+                    pattern: ^[^-\s][^\r\n]*$
                     type: string
                   permissions:
                     description: |-
@@ -328,7 +328,7 @@ spec:
                       description: Agent is the name of one of your Claude Code agents,
                         which then runs this role.
                       maxLength: 200
-                      pattern: ^[^-\s][^\s]*$
+                      pattern: ^[^-\s][^\r\n]*$
                       type: string
                     allow:
                       description: Allow lists further commands that the agent may
@@ -356,7 +356,7 @@ spec:
                         Model is a model's name, a tier (HIGH, MEDIUM, LOW), or "inherit" for the program's own default.
                         Without it, the role's tier decides.
                       maxLength: 200
-                      pattern: ^[^-\s][^\s]*$
+                      pattern: ^[^-\s][^\r\n]*$
                       type: string
                     permissions:
                       description: |-
@@ -515,13 +515,13 @@ spec:
                   are opus, sonnet and haiku.
                 properties:
                   HIGH:
-                    pattern: ^[^-\s][^\s]*$
+                    pattern: ^[^-\s][^\r\n]*$
                     type: string
                   LOW:
-                    pattern: ^[^-\s][^\s]*$
+                    pattern: ^[^-\s][^\r\n]*$
                     type: string
                   MEDIUM:
-                    pattern: ^[^-\s][^\s]*$
+                    pattern: ^[^-\s][^\r\n]*$
                     type: string
                 type: object
               timeouts:
@@ -842,7 +842,7 @@ spec:
                           Model is a model's name, a tier (HIGH, MEDIUM, LOW), or "inherit" for the program's own default.
                           Without it, the role's tier decides.
                         maxLength: 200
-                        pattern: ^[^-\s][^\s]*$
+                        pattern: ^[^-\s][^\r\n]*$
                         type: string
                       permissions:
                         description: |-
@@ -916,7 +916,7 @@ spec:
                           description: Agent is the name of one of your Claude Code
                             agents, which then runs this role.
                           maxLength: 200
-                          pattern: ^[^-\s][^\s]*$
+                          pattern: ^[^-\s][^\r\n]*$
                           type: string
                         allow:
                           description: Allow lists further commands that the agent
@@ -944,7 +944,7 @@ spec:
                             Model is a model's name, a tier (HIGH, MEDIUM, LOW), or "inherit" for the program's own default.
                             Without it, the role's tier decides.
                           maxLength: 200
-                          pattern: ^[^-\s][^\s]*$
+                          pattern: ^[^-\s][^\r\n]*$
                           type: string
                         permissions:
                           description: |-
@@ -975,13 +975,13 @@ spec:
                       defaults are opus, sonnet and haiku.
                     properties:
                       HIGH:
-                        pattern: ^[^-\s][^\s]*$
+                        pattern: ^[^-\s][^\r\n]*$
                         type: string
                       LOW:
-                        pattern: ^[^-\s][^\s]*$
+                        pattern: ^[^-\s][^\r\n]*$
                         type: string
                       MEDIUM:
-                        pattern: ^[^-\s][^\s]*$
+                        pattern: ^[^-\s][^\r\n]*$
                         type: string
                     type: object
                 type: object
