@@ -34,8 +34,8 @@ demo: build ## Run the whole pipeline on a sample repository, with no model
 test: build ## Run the tests that need only Go and git
 	$(GOTEST) $(TESTFLAGS) ./...
 
-test-agents: build ## Test with the real claude CLI and a scripted model (after make tools)
-	$(call need,claude,run make tools)
+test-agents: build ## Test with the real agent CLIs and scripted models (after make tools)
+	$(call need,claude codex gemini grok,run make tools)
 ifeq ($(shell uname),Linux)
 	$(call need,bwrap socat,install the packages bubblewrap and socat)
 endif

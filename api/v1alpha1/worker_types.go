@@ -101,14 +101,12 @@ type Worker struct {
 	Status WorkerStatus `json:"status,omitzero"`
 }
 
-// deletedID is the request that deleting a Worker implies: finish the task, then remove the worktree.
-const deletedID = "deleted"
-
 // StopRequest returns the id that the worker must echo before it counts as stopped, or "" if it should run.
 func (w *Worker) StopRequest() string {
 	switch {
 	case w.DeletionTimestamp != nil:
-		return deletedID
+		// Deleting implies a request. The UID keeps its answer from a new Worker of the same name.
+		return "deleted-" + string(w.UID)
 	case w.Spec.Shutdown != nil:
 		return w.Spec.Shutdown.ID
 	}

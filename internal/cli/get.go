@@ -277,7 +277,7 @@ func (g *getter) showEvents(stream io.Reader, show func(*page) error) (bool, err
 	for decoder := json.NewDecoder(stream); ; {
 		var event metav1.WatchEvent
 		if decoder.Decode(&event) != nil || event.Type == string(watch.Error) {
-			return false, nil
+			return false, nil //nolint:nilerr // A watch that breaks is started again.
 		}
 		changed := &page{Items: make([]unstructured.Unstructured, 1)}
 		var into any = &changed.Items[0]

@@ -166,7 +166,7 @@ func TestVerbs(t *testing.T) {
 	w.makeTask("demo", "verifier-b", "verifier", failed, "origin=pipeline", "stage=verify", "round=1")
 	w.makeTask("demo", "verifier-a", "verifier", failed, "origin=pipeline", "stage=verify", "round=2")
 	w.makeTask("demo", "of-old-run", "old", failed, "run=run0")
-	w.report("demo", v1alpha1.TeamStatus{Phase: v1alpha1.TeamFailed, Reason: v1alpha1.ReasonTaskFailed, Round: 2})
+	w.report("demo", v1alpha1.TeamStatus{Phase: v1alpha1.TeamFailed, Reason: v1alpha1.ReasonTaskFailed, Stage: v1alpha1.StageVerify, Round: 2})
 
 	for _, line := range []string{
 		"resume demo", "retry dmeo", "retry demo api docs", "retry demo apo", "skip demo docs", "skip demo planner", "skip demo checks-2", "scale demo 21", "scale demo 101",

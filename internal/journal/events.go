@@ -81,7 +81,13 @@ func ReadEvents(stateDir, namespace, team string, offset int64) ([]Event, int64,
 }
 
 func (f Files) appendTo(path string, data []byte) error {
-	file, err := f.open(path, os.O_APPEND)
+	const mode = os.O_WRONLY | os.O_CREATE | os.O_APPEND
+	file, err := os.OpenFile(path, mode, 0o600)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = f.makeFolder(filepath.Dir(path)); err == nil {
+			file, err = os.OpenFile(path, mode, 0o600)
+		}
+	}
 	if err != nil {
 		return err
 	}
@@ -89,17 +95,10 @@ func (f Files) appendTo(path string, data []byte) error {
 	return errors.Join(err, file.Close())
 }
 
-// open makes the folders that a file needs, but never brings back a state directory that was removed.
-func (f Files) open(path string, mode int) (*os.File, error) {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|mode, 0o600)
-	if !errors.Is(err, fs.ErrNotExist) {
-		return file, err
-	}
+// makeFolder never brings back a state directory that was removed.
+func (f Files) makeFolder(dir string) error {
 	if _, err := os.Stat(f.StateDir); err != nil {
-		return nil, err
+		return err
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return nil, err
-	}
-	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|mode, 0o600)
+	return os.MkdirAll(dir, 0o700)
 }

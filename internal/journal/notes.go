@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"crewctl.dev/crewctl/api/v1alpha1"
+	"crewctl.dev/crewctl/internal/filestore/disk"
 	"crewctl.dev/crewctl/internal/layout"
 )
 
@@ -21,17 +22,22 @@ func (f Files) WriteHandoffs(team types.NamespacedName, handoffs []v1alpha1.Stag
 	for _, handoff := range handoffs {
 		byStage[handoff.Stage] = append(byStage[handoff.Stage], handoff.Text+"\n")
 	}
-	for stage, texts := range byStage {
-		path := filepath.Join(layout.Handoffs(f.StateDir, team.Namespace, team.Name), string(stage)+".md")
-		file, err := f.open(path+".new", os.O_TRUNC)
+	dir := layout.Handoffs(f.StateDir, team.Namespace, team.Name)
+	if err := f.makeFolder(dir); err != nil || len(handoffs) == 0 {
+		return err
+	}
+	for _, stage := range []v1alpha1.Stage{v1alpha1.StagePlan, v1alpha1.StagePRD, v1alpha1.StageExec, v1alpha1.StageVerify, v1alpha1.StageFix} {
+		path, content := filepath.Join(dir, string(stage)+".md"), []byte(strings.Join(byStage[stage], "\n"))
+		present, err := os.ReadFile(path)
+		switch {
+		case bytes.Equal(present, content):
+			continue
+		case len(content) == 0:
+			err = os.Remove(path) // It is an earlier run's.
+		default:
+			err = disk.ReplaceFile(path, content)
+		}
 		if err != nil {
-			return err
-		}
-		_, err = file.WriteString(strings.Join(texts, "\n"))
-		if err := errors.Join(err, file.Close()); err != nil {
-			return err
-		}
-		if err := os.Rename(file.Name(), path); err != nil {
 			return err
 		}
 	}

@@ -99,7 +99,7 @@ func TestSettings(t *testing.T) {
 			},
 			"{agent: {provider: codex, model: c1}, roles: {critic: {provider: grok, model: g2}, writer: {provider: grok, model: own}}}", "",
 		},
-		"a misspelt key":         {given{project: roles(`"critic": {"modle": "x"}`)}, "", `critic.modle: is not read; did you mean "model"?`},
+		"a misspelt key":         {given{project: roles(`"critic": {"modl": "x"}`)}, "", `critic.modl: is not read; did you mean "model"?`},
 		"bad JSON in a variable": {given{project: sample, RolesVariable: "{critic"}, reviewer, RolesVariable + ": not valid JSON"},
 		"a list in a variable":   {given{RolesVariable: "[]"}, "", RolesVariable + ": must be an object"},
 		"bad entries in a variable": {

@@ -95,7 +95,7 @@ func TestWhoTakesPart(t *testing.T) {
 		{goal, nil, "prepare explore planner work analyst verifier finish ReviewedOnly"},
 		{v1alpha1.TeamSpec{Goal: "goal", Stage: "plan"}, nil, "prepare explore planner work StageReached"},
 		{v1alpha1.TeamSpec{Goal: "goal", Acceptance: []string{"x"}, Checks: []string{"x"}}, nil, "prepare explore planner work checks verifier finish Verified"},
-		{goal, answers{"explore": {Needs: []string{"architect"}}}, "prepare explore architect planner work analyst verifier finish ReviewedOnly"},
+		{goal, answers{"explore": {Needs: []string{"architect"}}}, "prepare explore architect planner work analyst verifier code-reviewer finish ReviewedOnly"},
 		{goal, answers{"analyst": {Needs: []string{"critic"}}, "critic": {Verdict: "revise"}},
 			"prepare explore planner work analyst critic analyst-2 verifier finish ReviewedOnly"},
 		{byHand, answers{"work": {Needs: []string{"security-reviewer"}}}, "work prepare verifier security-reviewer finish ReviewedOnly"},

@@ -59,8 +59,8 @@ func (p *pass) explain(target state, desiredWorkers int) state {
 		return running(v1alpha1.ReasonNoWorkers, "its workers were quarantined; new ones start at %s, or at once with %s",
 			p.replaceAt(desiredWorkers).UTC().Format(time.RFC3339), p.command("resume"))
 	case provider != "":
-		return running(v1alpha1.ReasonRateLimited, "%s is rate-limited until %s, when the team goes on by itself",
-			provider, reset.UTC().Format(time.RFC3339))
+		return running(v1alpha1.ReasonRateLimited, "%s is rate-limited or out of reach until %s, when the team goes on by itself; %s waits for that",
+			provider, reset.UTC().Format(time.RFC3339), p.command("wait"))
 	}
 	return target
 }

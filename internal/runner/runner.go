@@ -121,19 +121,21 @@ func (r *runner) serve(ctx context.Context) {
 	var slots sync.WaitGroup
 	defer slots.Wait()
 	defer r.stop(nil)
+	host := func(worker string) {
+		if r.slots[worker] == nil {
+			s := newSlot(r, worker)
+			r.slots[worker] = s
+			slots.Go(func() { s.serve(ctx, leftBy[worker]) })
+		}
+	}
 	for ctx.Err() == nil {
-		for _, worker := range r.mirror.Workers(r.Team) {
-			leftBy[worker.Name] = leftBy[worker.Name]
-		}
 		r.mu.Lock()
-		for name, records := range leftBy {
-			if r.slots[name] == nil {
-				s := newSlot(r, name)
-				r.slots[name] = s
-				slots.Go(func() { s.serve(ctx, records) })
-			}
+		for _, worker := range r.mirror.Workers(r.Team) {
+			host(worker.Name)
 		}
-		clear(leftBy)
+		for worker := range leftBy {
+			host(worker)
+		}
 		needed := false
 		for _, s := range r.slots {
 			needed = needed || s.needed()

@@ -92,7 +92,7 @@ func (w *Worktree) mendIndex(start Commit) error {
 // isNested tells a repository that an agent made or cloned from a submodule.
 func (w *Worktree) isNested(path string) (bool, error) {
 	if info, err := os.Lstat(filepath.Join(w.Dir, path, ".git")); err != nil || !info.IsDir() {
-		return false, nil
+		return false, nil //nolint:nilerr // With no .git folder it is no repository.
 	}
 	result, err := w.run.read(w.run.ref("result"))
 	if err != nil || result.ID == "" {

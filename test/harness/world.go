@@ -172,7 +172,7 @@ func (w *World) Start(program string, args ...string) *Running {
 	ctx, cancel := context.WithTimeout(context.Background(), Patience)
 	r := &Running{Cmd: exec.CommandContext(ctx, program, args...), t: w.T, cancel: cancel}
 	r.Dir, r.Env, r.Stdout, r.Stderr = w.Repo, w.Env, &r.stdout, &r.stderr
-	Must(w.T, r.Cmd.Start())
+	Must(w.T, r.Start())
 	return r
 }
 

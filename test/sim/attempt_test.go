@@ -150,6 +150,8 @@ func (a *attempt) answer() (given v1alpha1.Answer) {
 				given.Findings = append(given.Findings, v1alpha1.Finding{Severity: v1alpha1.SeverityMajor, File: pick(w, "", "a.go", "b.go")})
 			}
 		}
+	case answer.Ruling:
+		given.Decision = pick(w, v1alpha1.DecisionRetry, v1alpha1.DecisionUnblock, v1alpha1.DecisionSkip, v1alpha1.DecisionFail)
 	case answer.Report:
 	}
 	return given

@@ -91,7 +91,9 @@ func (w *world) teamWritten(before, team *v1alpha1.Team) {
 	}
 	if is.RunID != "" && is.RunID == was.RunID {
 		w.require(is.Cancelled || !was.Cancelled, "the cancelled run of %s goes on", team.Name)
-		w.require(is.FixLoops == was.FixLoops || is.FixLoops == was.FixLoops+1 && is.FixLoops <= *team.Spec.MaxFixLoops,
+		w.require(is.Iteration == was.Iteration || is.Iteration == was.Iteration+1 && is.Iteration <= team.Spec.Ralph.MaxIterations,
+			"%s went from iteration %d to %d", team.Name, was.Iteration, is.Iteration)
+		w.require(is.FixLoops == was.FixLoops || is.Iteration > was.Iteration || is.FixLoops == was.FixLoops+1 && is.FixLoops <= *team.Spec.MaxFixLoops,
 			"%s went from %d fix loops to %d", team.Name, was.FixLoops, is.FixLoops)
 	}
 	if is.Conflict != nil {
@@ -119,11 +121,14 @@ func (w *world) checkComplete(team *v1alpha1.Team) {
 	w.require(rerunNeeded || len(checks) == 0 || slices.Equal(git.checked[git.tip], checks), "the checks of %s did not pass on %s", team.Name, git.tip)
 	skipped := status.Reason == v1alpha1.ReasonReviewSkipped
 	w.require(skipped || slices.Contains(git.approved[git.tip], "verifier"), "the verifier of %s did not approve %s", team.Name, git.tip)
+	w.require(skipped || team.Spec.Ralph == nil || slices.Contains(git.approved[git.tip], "architect"), "the architect of %s did not approve %s", team.Name, git.tip)
 	met := map[string]bool{}
 	for _, task := range w.api.tasks(team.Name) {
 		phase := lifecycle.Phase(task, status)
 		switch name := v1alpha1.ShortName(task); {
 		case !task.InRun(status.RunID):
+		case task.LeftBehind(status.Iteration):
+			w.require(phase != v1alpha1.TaskRunning, "%s is complete while %s runs", team.Name, name)
 		case task.IsWork():
 			met[name] = true
 			w.require(phase.Met(), "%s is complete, but %s is %s", team.Name, name, phase)
@@ -216,6 +221,9 @@ func (w *world) hasCauseToInterrupt(team *v1alpha1.Team) bool {
 	overspent := lifecycle.Overspent(spec.Budget, status.Usage) != "" ||
 		spec.Budget.Duration != "" && lifecycle.Active(status, w.now) >= spec.Budget.Duration.Or(0)
 	return spec.State != v1alpha1.StateRunning || status.Cancelled || overspent || team.DeletionTimestamp != nil || spec.Run != status.Run ||
+		slices.ContainsFunc(w.api.tasks(team.Name), func(task *v1alpha1.Task) bool {
+			return lifecycle.Held(task, status) == v1alpha1.ReasonProviderUnavailable
+		}) ||
 		slices.ContainsFunc(w.api.workers(team.Name), func(worker *v1alpha1.Worker) bool { return worker.Status.Reason == v1alpha1.ReasonHostFailing })
 }
 

@@ -2,7 +2,6 @@ package sim
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"time"
 
@@ -180,15 +179,12 @@ func (s *slot) insist(write func()) (confirmed bool) {
 func (s *slot) report() {
 	a, w := s.current, s.w
 	if s.insist(func() {
-		task, most := w.api.task(a.task.Name), int32(math.MaxInt32)
+		task := w.api.task(a.task.Name)
 		if task == nil || idOf(task) != a.id || task.Status.Phase != v1alpha1.TaskRunning {
 			return
 		}
-		if team := s.mirror.Team(keyOf(s.team)); team != nil {
-			most = team.Spec.MaxAttempts
-		}
 		task = clone(task)
-		task.Status = lifecycle.End(task.Status, a.report, most, w.now)
+		task.Status = lifecycle.End(task.Status, a.report, lifecycle.MaxAttempts(s.mirror.Team(keyOf(s.team)), task), w.now)
 		must(task, w.api.update(task, true))
 	}) {
 		s.current, s.ended = nil, append(s.ended, a.id)

@@ -122,7 +122,7 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 	for _, state := range []string{
 		"quiet day Complete", "quiet day Failed", "quiet day Cancelled", "quiet day Paused",
 		"team Verified", "team FixLoopsExhausted", "team RateLimited", "team BudgetExceeded", "team StageReached", "team WorkersFailing",
-		"conflict refuse", "conflict adopt_existing", "conflict artifact_only",
+		"team IterationsExhausted", "conflict refuse", "conflict adopt_existing", "conflict artifact_only",
 		"attempt HostLost", "attempt Interrupted", "attempt Conflict", "host given up",
 	} {
 		if counts[state] == 0 {

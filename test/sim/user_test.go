@@ -141,6 +141,9 @@ func (w *world) applyTeam(name string) {
 	if w.chance(0.2) {
 		spec.Exec = []v1alpha1.ExecSlot{{Count: 1}, {Role: "writer", Count: 1}}
 	}
+	if w.chance(0.25) {
+		spec.Ralph = &v1alpha1.Ralph{MaxIterations: 2}
+	}
 	w.add(&v1alpha1.Team{ObjectMeta: meta(name), Spec: spec})
 }
 
@@ -246,6 +249,8 @@ func (w *world) followAdvice(name string) {
 		w.editTeam(name, func(s *v1alpha1.TeamSpec) { s.Workers = new(int32(2)) })
 	case reason == v1alpha1.ReasonFixLoopsExhausted:
 		w.editTeam(name, func(s *v1alpha1.TeamSpec) { s.MaxFixLoops = new(team.Status.FixLoops + 1) })
+	case reason == v1alpha1.ReasonIterationsExhausted:
+		w.editTeam(name, func(s *v1alpha1.TeamSpec) { s.Ralph.MaxIterations++ })
 	case says("`crewctl retry"):
 		w.retry(name)
 	case says("`crewctl skip"):

@@ -174,7 +174,7 @@ func TestRateLimitUsesNoAttempt(t *testing.T) {
 	h.Equal(t, "attempts", len(attempts), 3)
 	h.Equal(t, "it started before the reset", attempts[1].StartedAt.Before(attempts[0].RetryAt), false)
 	w.AwaitTask("b", "to be limited", func(task *api.Task) bool { return h.Outcomes(task) == "RateLimited" })
-	h.Contains(t, "message", w.Reaches(api.TeamRunning, api.ReasonRateLimited).Status.Message, "command is rate-limited until")
+	h.Contains(t, "message", w.Reaches(api.TeamRunning, api.ReasonRateLimited).Status.Message, "command is rate-limited")
 }
 
 func TestMissingProviderPausesBeforeAnySideEffect(t *testing.T) {

@@ -1,4 +1,4 @@
-//go:build grok
+//go:build agents
 
 package grok_test
 
