@@ -40,6 +40,9 @@ ifeq ($(shell uname),Linux)
 	$(call need,bwrap socat,install the packages bubblewrap and socat)
 endif
 	$(GOTEST) -tags agents $(TESTFLAGS) $(call tagged,agents)
+ifeq ($(shell uname)-$(shell id -u),Linux-0)
+	sh hack/test-as-user.sh $(BINARY) .tools 'OneTeamOnThreeCLIs|ReviewerThatTriesToWrite'
+endif
 
 test-cluster: build ## Test with the real kubectl, kube-apiserver and etcd (after make tools)
 	$(call need,kubectl kube-apiserver etcd,run make tools)

@@ -210,15 +210,14 @@ func (a *attempt) readResult(ctx context.Context, result provider.Result, contra
 		}
 		return cmp.Or(context.Cause(ctx), fail(result.Outcome, "%s", result.Message))
 	default:
+		if result.Rejected != "" {
+			return fail(result.Outcome, "%s\n\nThe answer was:\n%s", text.Head(result.Message, agentOutput), text.Head(result.Rejected, answerShown))
+		}
 		return fail(result.Outcome, "%s", withOutput(result.Message, a.logFile.Tail(agentOutput), a.binding.Provider == v1alpha1.ProviderCommand))
 	}
-	raw := a.secrets.Mask(string(result.Answer))
-	summary, given, err := contract.Parse([]byte(raw))
+	summary, given, err := contract.Parse([]byte(a.secrets.Mask(string(result.Answer))))
 	if err != nil {
-		if raw != "" {
-			raw = "\n\nThe answer was:\n" + text.Head(raw, answerShown)
-		}
-		return fail(v1alpha1.OutcomeInvalidAnswer, "%s%s", text.Head(err.Error(), agentOutput), raw)
+		return fail(v1alpha1.OutcomeInvalidAnswer, "%v", err)
 	}
 	a.Report.Summary, a.Report.Answer = cmp.Or(summary, text.Head(result.Text, answer.MaxSummary)), given
 	return nil
