@@ -52,6 +52,11 @@ func teamEvents(before, after *v1alpha1.TeamStatus) (events []journal.Event) {
 	for _, entry := range after.StageHistory[min(len(before.StageHistory), len(after.StageHistory)):] {
 		events = append(events, event(true, "StageEntered", "entered stage %s", entry.Stage))
 	}
+	for _, question := range after.Questions {
+		if !slices.Contains(before.Questions, question) {
+			events = append(events, event(false, "QuestionOpen", "%s asks, and the lead has no answer: %s", question.From, question.Text))
+		}
+	}
 	if before.Branch != "" && after.Branch != "" && before.Branch != after.Branch {
 		events = append(events, event(false, "BranchRenamed", "%s was checked out or moved, so the result is now on %s", before.Branch, after.Branch))
 	}

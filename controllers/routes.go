@@ -47,6 +47,10 @@ func (s *Set) Observe(before, after client.Object) {
 		was, _ := before.(*v1alpha1.Worker)
 		is, _ := after.(*v1alpha1.Worker)
 		s.workerChanged(was, is)
+	case *v1alpha1.Message:
+		if before == nil || after == nil {
+			add(s.TeamQueue, kube.TeamOf(cmp.Or(after, before)), 0)
+		}
 	}
 	if before != nil && after != nil {
 		s.record(before, after)

@@ -1,4 +1,4 @@
-// Package v1alpha1 holds the Team, Task and Worker kinds.
+// Package v1alpha1 holds the Team, Task, Worker and Message kinds.
 //
 // +kubebuilder:object:generate=true
 // +groupName=crewctl.dev
@@ -15,7 +15,7 @@ var GroupVersion = schema.GroupVersion{Group: "crewctl.dev", Version: "v1alpha1"
 
 // AddToScheme registers the crewctl kinds.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &Team{}, &TeamList{}, &Task{}, &TaskList{}, &Worker{}, &WorkerList{})
+	scheme.AddKnownTypes(GroupVersion, &Team{}, &TeamList{}, &Task{}, &TaskList{}, &Worker{}, &WorkerList{}, &Message{}, &MessageList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

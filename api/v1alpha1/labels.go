@@ -8,7 +8,7 @@ const (
 	LabelTeam = "crewctl.dev/team"
 	// LabelName is the short name that a Task or Worker goes by in its team. Without it, that is metadata.name.
 	LabelName = "crewctl.dev/name"
-	// LabelRun is the status.runID of the run that made a Task.
+	// LabelRun is the status.runID of the run that made a Task or Message.
 	LabelRun = "crewctl.dev/run"
 	// LabelOrigin is a Task's Origin. A Task without it is a person's own object.
 	LabelOrigin = "crewctl.dev/origin"
@@ -38,6 +38,8 @@ const (
 	AnnotationGuidance = "crewctl.dev/guidance"
 	// AnnotationAbout on an orchestrator's Task is the name of the Task that it decides on.
 	AnnotationAbout = "crewctl.dev/about"
+	// AnnotationQuestion on an orchestrator's Task is the name of the Message that it answers.
+	AnnotationQuestion = "crewctl.dev/question"
 	// AnnotationQuarantine on a Worker says why it gets no more tasks.
 	AnnotationQuarantine = "crewctl.dev/quarantine"
 )
@@ -50,6 +52,12 @@ const FieldTeam = "spec.team"
 
 // MaxTasks is the most work tasks that one team may have.
 const MaxTasks = 10000
+
+// InRun reports whether a Task or Message takes part in a run. One that a person applied takes part in every run.
+func InRun(object metav1.Object, runID string) bool {
+	run := object.GetLabels()[LabelRun]
+	return run == "" || run == runID
+}
 
 // ShortName is what a Task or Worker is called within its team.
 func ShortName(object metav1.Object) string {

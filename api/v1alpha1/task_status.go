@@ -57,6 +57,7 @@ const (
 const (
 	OutcomeConflict              Outcome = "Conflict"
 	OutcomeInterrupted           Outcome = "Interrupted"
+	OutcomeLeaseExpired          Outcome = "LeaseExpired"
 	OutcomeHostLost              Outcome = "HostLost"
 	OutcomeRateLimited           Outcome = "RateLimited"
 	OutcomeProviderUnavailable   Outcome = "ProviderUnavailable"
@@ -164,8 +165,46 @@ type Attempt struct {
 	// FinishedAt is absent while the attempt runs.
 	// +optional
 	FinishedAt *metav1.MicroTime `json:"finishedAt,omitempty"`
+	// Lease is the claim of an external worker.
+	// +optional
+	Lease *Lease `json:"lease,omitempty"`
 
 	AttemptResult `json:",inline"`
+}
+
+// LeaseEnd is how an external worker gave up its claim.
+type LeaseEnd string
+
+// The ends of a lease.
+const (
+	LeaseCompleted LeaseEnd = "completed"
+	LeaseFailed    LeaseEnd = "failed"
+	LeaseReleased  LeaseEnd = "released"
+)
+
+// Lease is an external worker's hold on an attempt.
+type Lease struct {
+	// TokenHash is the SHA-256 of the claim's token.
+	TokenHash string `json:"tokenHash"`
+	// ExpiresAt is when the task goes back to the team, unless a heartbeat comes first.
+	ExpiresAt metav1.MicroTime `json:"expiresAt"`
+	// Worktree is where to work. The runner sets it once it is ready.
+	// +optional
+	Worktree string `json:"worktree,omitempty"`
+	// Prompt is the path of a file with all that an agent would be told.
+	// +optional
+	Prompt string `json:"prompt,omitempty"`
+	// End is completed, failed or released, once the worker has said so.
+	// +optional
+	End LeaseEnd `json:"end,omitempty"`
+	// Result is the worker's account of its work, or of its failure.
+	// +optional
+	// +kubebuilder:validation:MaxLength=16384
+	Result string `json:"result,omitempty"`
+	// Unchanged says why the task needed no change.
+	// +optional
+	// +kubebuilder:validation:MaxLength=2000
+	Unchanged string `json:"unchanged,omitempty"`
 }
 
 // AttemptResult is what came of an attempt.

@@ -147,10 +147,11 @@ func (t *Task) Stage() Stage {
 // InRound reports whether a pipeline task was made in this round.
 func (t *Task) InRound(round int32) bool { return t.Labels[LabelRound] == strconv.Itoa(int(round)) }
 
-// InRun reports whether the task takes part in this run. A person's own object takes part in every run.
-func (t *Task) InRun(runID string) bool {
-	return t.Labels[LabelRun] == "" || t.Labels[LabelRun] == runID
-}
+// InRun reports whether the task takes part in this run.
+func (t *Task) InRun(runID string) bool { return InRun(t, runID) }
+
+// IsQuestion reports whether the task is the lead answering a worker, which may happen in any stage.
+func (t *Task) IsQuestion() bool { return !t.IsWork() && t.Annotations[AnnotationQuestion] != "" }
 
 // Declared reports whether a person asked for the task.
 func (t *Task) Declared() bool { return t.Origin() == OriginObject || t.Origin() == OriginInline }

@@ -160,6 +160,10 @@ type TeamStatus struct {
 	// +optional
 	// +listType=atomic
 	Handoffs []StageHandoff `json:"handoffs,omitempty"`
+	// Questions lists what workers have asked and the lead could not answer. `crewctl send` answers one.
+	// +optional
+	// +listType=atomic
+	Questions []Question `json:"questions,omitempty"`
 	// Conflict names the live team that had the same goal when this run was to start.
 	// +optional
 	Conflict *Conflict `json:"conflict,omitempty"`
@@ -222,6 +226,16 @@ type Quarantines struct {
 	Last *metav1.MicroTime `json:"last,omitempty"`
 }
 
+// Question is a worker's question that waits for a person.
+type Question struct {
+	// Message is the name of the Message.
+	Message string `json:"message"`
+	// From is the short name of the worker.
+	From string `json:"from"`
+	// Text is the start of the question.
+	Text string `json:"text"`
+}
+
 // Conflict records how a run gave way to another team.
 type Conflict struct {
 	Team   string         `json:"team"`
@@ -231,6 +245,11 @@ type Conflict struct {
 // Current reports whether the status is about the spec and resume request that the Team has now.
 func (t *Team) Current() bool {
 	return t.Status.ObservedGeneration == t.Generation && t.Status.ObservedResume == t.Annotations[AnnotationResume]
+}
+
+// AsOwner returns the reference by which the Team's children name it.
+func (t *Team) AsOwner() metav1.OwnerReference {
+	return metav1.OwnerReference{APIVersion: GroupVersion.String(), Kind: "Team", Name: t.Name, UID: t.UID, Controller: new(true)}
 }
 
 // Criteria returns the acceptance criteria in force: a person's, or else the prd stage's.

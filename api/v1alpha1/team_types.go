@@ -105,6 +105,12 @@ type TeamSpec struct {
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=1000
 	MaxPlannedTasks int32 `json:"maxPlannedTasks,omitempty"`
+	// MaxQuestions is how many questions of its workers the lead is called for in a run. Later ones go to a person.
+	// +optional
+	// +kubebuilder:default=10
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=1000
+	MaxQuestions *int32 `json:"maxQuestions,omitempty"`
 	// Ralph, when present, has the architect approve the verified result, and starts a new iteration from the work so
 	// far when the fix loops run out or a task fails.
 	// +optional
@@ -192,6 +198,9 @@ type Timeouts struct {
 	// Shutdown is how long a worker has to answer a shutdown request. The default is 15s.
 	// +optional
 	Shutdown Duration `json:"shutdown,omitempty"`
+	// Lease is how long the claim of an external worker lasts after its last heartbeat. The default is 15m.
+	// +optional
+	Lease Duration `json:"lease,omitempty"`
 }
 
 // Repository is where a team's work starts and lands.

@@ -28,6 +28,11 @@ type WorkerSpec struct {
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="a worker cannot move to another team"
 	Team string `json:"team"`
+	// External workers are given no tasks. A person or a program claims tasks in their name, through `crewctl api`.
+	// +optional
+	// +kubebuilder:default=false
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="external cannot change"
+	External bool `json:"external,omitempty"`
 	// Drain lets the worker finish its task and gives it no more.
 	// +optional
 	Drain bool `json:"drain,omitempty"`
@@ -72,6 +77,9 @@ type WorkerStatus struct {
 	// ShutdownAck is the id of the shutdown request that the worker has carried out.
 	// +optional
 	ShutdownAck string `json:"shutdownAck,omitempty"`
+	// Echo is the id of the shutdown request that an external worker has itself accepted.
+	// +optional
+	Echo string `json:"echo,omitempty"`
 	// Epoch is the Team's status.epoch when its host was given up on.
 	// +optional
 	Epoch int64 `json:"epoch,omitempty"`
@@ -128,6 +136,12 @@ func (w *Worker) InService() bool {
 
 // Declared reports whether a person made the worker.
 func (w *Worker) Declared() bool { return metav1.GetControllerOfNoCopy(w) == nil }
+
+// IsLead reports whether this is the worker that a team makes for its lead.
+func (w *Worker) IsLead() bool { return !w.Declared() && ShortName(w) == Lead }
+
+// Counted reports whether the worker is one of those that a team's workers field counts.
+func (w *Worker) Counted() bool { return !w.Spec.External && !w.IsLead() }
 
 // WorkerList is a list of Workers.
 //

@@ -44,6 +44,12 @@ func (r *Reconciler) apply(ctx context.Context, decision *pipeline.Decision) err
 	for _, task := range decision.DeleteTasks {
 		keep(r.Client.Delete(ctx, task, client.Preconditions{UID: &task.UID, ResourceVersion: &task.ResourceVersion}))
 	}
+	for _, message := range decision.CreateMessages {
+		keep(r.Client.Create(ctx, message))
+	}
+	for _, message := range decision.DeleteMessages {
+		keep(r.Client.Delete(ctx, message, client.Preconditions{UID: &message.UID}))
+	}
 	return errors.Join(errs...)
 }
 
@@ -61,7 +67,12 @@ func (r *Reconciler) removeOrphans(ctx context.Context, key types.NamespacedName
 			orphans.DeleteWorkers = append(orphans.DeleteWorkers, worker)
 		}
 	}
-	if len(orphans.DeleteTasks)+len(orphans.DeleteWorkers) == 0 {
+	for _, message := range r.View.Messages(key) {
+		if metav1.GetControllerOfNoCopy(message) != nil {
+			orphans.DeleteMessages = append(orphans.DeleteMessages, message)
+		}
+	}
+	if len(orphans.DeleteTasks)+len(orphans.DeleteWorkers)+len(orphans.DeleteMessages) == 0 {
 		return nil
 	}
 	// Only the server can say that the Team is gone. Not seen yet, or unreadable, is not gone.

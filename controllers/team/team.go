@@ -164,8 +164,8 @@ func (r *Reconciler) decide(ctx context.Context, team *v1alpha1.Team) (pipeline.
 	// Asked first, so that the tasks which are read next hold every binding that it does not cover.
 	binding := r.Binding(team)
 	snapshot := pipeline.Snapshot{
-		Team: team, Binding: binding, Tasks: r.View.Tasks(key), Workers: r.View.Workers(key), Now: r.Clock.Now(),
-		Repository: team.Spec.Repository,
+		Team: team, Binding: binding, Tasks: r.View.Tasks(key), Workers: r.View.Workers(key), Messages: r.View.Messages(key),
+		Now: r.Clock.Now(), Repository: team.Spec.Repository,
 	}
 	if snapshot.Repository.URL == "" {
 		snapshot.Repository.URL = r.Repository()

@@ -41,7 +41,7 @@ func (o *observation) epoch() int64 {
 // decide returns the worker's status, whether its runner must be killed, and when to look again.
 func (o *observation) decide() (status v1alpha1.WorkerStatus, evict bool, wake time.Time) {
 	worker, before := o.worker, o.worker.Status
-	status = v1alpha1.WorkerStatus{PID: o.hosting.PID, ShutdownAck: before.ShutdownAck}
+	status = v1alpha1.WorkerStatus{PID: o.hosting.PID, ShutdownAck: before.ShutdownAck, Echo: before.Echo}
 	stopping := worker.StopRequest() != ""
 	if stopping {
 		status.Reason, status.Message, status.Epoch = before.Reason, before.Message, before.Epoch

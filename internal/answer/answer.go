@@ -32,6 +32,8 @@ const (
 	Review
 	// Ruling requires a decision.
 	Ruling
+	// Reply is the lead's guidance on a question, or none if it cannot answer.
+	Reply
 )
 
 // MaxSummary bounds a summary.
@@ -57,6 +59,8 @@ func For(team *v1alpha1.Team, task *v1alpha1.Task, role string) Contract {
 	contract := Contract{MaxTasks: int(team.Spec.MaxPlannedTasks), Routing: team.Status.Routing}
 	switch stage := task.Stage(); {
 	case task.IsWork():
+	case task.IsQuestion():
+		contract.Kind = Reply
 	case stage == v1alpha1.StageVerify || role == routing.Critic:
 		contract.Kind = Review
 	case role == routing.Orchestrator:
@@ -131,6 +135,8 @@ func (c Contract) Parse(raw []byte) (summary string, answer v1alpha1.Answer, err
 		if answer.Decision, answer.Guidance = given.Decision, text.Head(given.Guidance, MaxSummary); !slices.Contains(decisions(), given.Decision) {
 			err = fmt.Errorf("decision: %q is not one of retry, unblock, skip, fail", text.Head(string(given.Decision), 100))
 		}
+	case Reply:
+		answer.Guidance = text.Head(given.Guidance, MaxSummary)
 	case Report:
 	}
 	return text.Head(strings.TrimSpace(given.Summary), MaxSummary), answer, err

@@ -58,6 +58,8 @@ func (c Contract) Schema() []byte {
 		required = append(required, "decision")
 		properties["decision"] = oneOf(decisions())
 		properties["guidance"] = str("With retry: what the next attempt must do differently.")
+	case Reply:
+		properties["guidance"] = str("Your answer, which the worker gets. Leave it out if only a person can answer.")
 	case Review:
 		required = append(required, "verdict")
 		properties["verdict"] = oneOf(verdicts())

@@ -25,7 +25,7 @@ func Scheme() *runtime.Scheme {
 // Mapper returns the REST mapping of crewctl's kinds. It has the signature that controller-runtime asks for.
 func Mapper(*rest.Config, *http.Client) (meta.RESTMapper, error) {
 	mapper := meta.NewDefaultRESTMapper([]schema.GroupVersion{v1alpha1.GroupVersion})
-	for _, kind := range []string{"Team", "Task", "Worker"} {
+	for _, kind := range []string{"Team", "Task", "Worker", "Message"} {
 		mapper.Add(v1alpha1.GroupVersion.WithKind(kind), meta.RESTScopeNamespace)
 	}
 	return mapper, nil

@@ -22,6 +22,7 @@ type View interface {
 	Teams() []*v1alpha1.Team
 	Tasks(team types.NamespacedName) []*v1alpha1.Task
 	Workers(team types.NamespacedName) []*v1alpha1.Worker
+	Messages(team types.NamespacedName) []*v1alpha1.Message
 	// Bound returns the running tasks of a worker.
 	Bound(worker types.NamespacedName) []*v1alpha1.Task
 }
@@ -33,8 +34,8 @@ type Handler func(before, after client.Object)
 // Mirror is a View that watches keep up to date. It stands in for controller-runtime's cache, which polls for its
 // first sync in steps of 100 ms: longer than all the rest of a start.
 type Mirror struct {
-	teams, tasks, workers cache.SharedIndexInformer
-	synced                []cache.DoneChecker
+	teams, tasks, workers, messages cache.SharedIndexInformer
+	synced                          []cache.DoneChecker
 }
 
 const (
@@ -50,6 +51,8 @@ func TeamOf(object client.Object) types.NamespacedName {
 	case *v1alpha1.Task:
 		key.Name = object.Spec.Team
 	case *v1alpha1.Worker:
+		key.Name = object.Spec.Team
+	case *v1alpha1.Message:
 		key.Name = object.Spec.Team
 	}
 	return key
@@ -91,8 +94,9 @@ func NewMirror(c client.WithWatch, only types.NamespacedName) *Mirror {
 		return informer
 	}
 	return &Mirror{
-		teams:   informer(&v1alpha1.Team{}, &v1alpha1.TeamList{}, "metadata.name", cache.Indexers{}),
-		workers: informer(&v1alpha1.Worker{}, &v1alpha1.WorkerList{}, v1alpha1.FieldTeam, cache.Indexers{}),
+		teams:    informer(&v1alpha1.Team{}, &v1alpha1.TeamList{}, "metadata.name", cache.Indexers{}),
+		workers:  informer(&v1alpha1.Worker{}, &v1alpha1.WorkerList{}, v1alpha1.FieldTeam, cache.Indexers{}),
+		messages: informer(&v1alpha1.Message{}, &v1alpha1.MessageList{}, v1alpha1.FieldTeam, cache.Indexers{}),
 		tasks: informer(&v1alpha1.Task{}, &v1alpha1.TaskList{}, v1alpha1.FieldTeam, cache.Indexers{
 			byWorker: func(object any) ([]string, error) {
 				if key, running := WorkerOf(object.(*v1alpha1.Task)); running {
@@ -112,7 +116,7 @@ func NewMirror(c client.WithWatch, only types.NamespacedName) *Mirror {
 // function that waits for the watches to end. The handler is called for different kinds at the same time.
 func (m *Mirror) Start(ctx context.Context, handler Handler) (wait func(), err error) {
 	var watches sync.WaitGroup
-	for _, informer := range []cache.SharedIndexInformer{m.teams, m.tasks, m.workers} {
+	for _, informer := range []cache.SharedIndexInformer{m.teams, m.tasks, m.workers, m.messages} {
 		registration, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
 			AddFunc:    func(object any) { handler(nil, object.(client.Object)) },
 			UpdateFunc: func(before, after any) { handler(before.(client.Object), after.(client.Object)) },
@@ -170,6 +174,11 @@ func (m *Mirror) Tasks(team types.NamespacedName) []*v1alpha1.Task {
 // Workers implements View.
 func (m *Mirror) Workers(team types.NamespacedName) []*v1alpha1.Worker {
 	return all[*v1alpha1.Worker](m.workers.GetIndexer().ByIndex(byTeam, team.String()))
+}
+
+// Messages implements View.
+func (m *Mirror) Messages(team types.NamespacedName) []*v1alpha1.Message {
+	return all[*v1alpha1.Message](m.messages.GetIndexer().ByIndex(byTeam, team.String()))
 }
 
 // Bound implements View.

@@ -63,7 +63,7 @@ func retried(task *v1alpha1.Task, team *v1alpha1.TeamStatus) bool {
 // MaxAttempts is how many times a task may fail. The orchestrator is asked once.
 func MaxAttempts(team *v1alpha1.Team, task *v1alpha1.Task) int32 {
 	switch {
-	case task.Annotations[v1alpha1.AnnotationAbout] != "":
+	case task.Annotations[v1alpha1.AnnotationAbout] != "" || task.IsQuestion():
 		return 1
 	case team == nil:
 		return math.MaxInt32
@@ -177,7 +177,7 @@ func Counts(outcome v1alpha1.Outcome) bool {
 	switch outcome {
 	case "", v1alpha1.OutcomeSucceeded, v1alpha1.OutcomeRejected, v1alpha1.OutcomeConflict, v1alpha1.OutcomeInterrupted,
 		v1alpha1.OutcomeHostLost, v1alpha1.OutcomeRateLimited, v1alpha1.OutcomeProviderUnavailable,
-		v1alpha1.OutcomeRepositoryUnavailable:
+		v1alpha1.OutcomeRepositoryUnavailable, v1alpha1.OutcomeLeaseExpired:
 		return false
 	}
 	return true

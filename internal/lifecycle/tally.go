@@ -52,7 +52,8 @@ func (t *Tally) count(status *v1alpha1.TaskStatus, sign int) {
 	t.unpriced += int32(sign) * status.Usage.UnpricedCalls
 	var workers []string
 	for i := range status.Attempts {
-		if attempt := &status.Attempts[i]; Counts(attempt.Outcome) && !slices.Contains(workers, attempt.WorkerObject) {
+		if attempt := &status.Attempts[i]; Counts(attempt.Outcome) && attempt.Lease == nil && attempt.Worker != v1alpha1.Lead &&
+			!slices.Contains(workers, attempt.WorkerObject) {
 			workers = append(workers, attempt.WorkerObject)
 			t.failedTasks[attempt.WorkerObject] += sign
 		}

@@ -20,9 +20,10 @@ const CatchUp = 50 * time.Millisecond
 
 // Snapshot is all that a decision is made from. Decide changes none of it.
 type Snapshot struct {
-	Team    *v1alpha1.Team
-	Tasks   []*v1alpha1.Task
-	Workers []*v1alpha1.Worker
+	Team     *v1alpha1.Team
+	Tasks    []*v1alpha1.Task
+	Workers  []*v1alpha1.Worker
+	Messages []*v1alpha1.Message
 	// Repository is spec.repository, with the home's own as the default.
 	Repository v1alpha1.Repository
 	// Rival is the team named by status.conflict or, before the run starts, a live one with the same goal.
@@ -39,10 +40,11 @@ type Snapshot struct {
 type Decision struct {
 	Status v1alpha1.TeamStatus
 
-	CreateTasks, DeleteTasks     []*v1alpha1.Task
-	UpdateTasks                  []Update[*v1alpha1.Task]
-	CreateWorkers, DeleteWorkers []*v1alpha1.Worker
-	UpdateWorkers                []Update[*v1alpha1.Worker]
+	CreateTasks, DeleteTasks       []*v1alpha1.Task
+	UpdateTasks                    []Update[*v1alpha1.Task]
+	CreateWorkers, DeleteWorkers   []*v1alpha1.Worker
+	UpdateWorkers                  []Update[*v1alpha1.Worker]
+	CreateMessages, DeleteMessages []*v1alpha1.Message
 
 	// Release is true when a deleted Team has nothing left to clean up.
 	Release bool
@@ -52,7 +54,7 @@ type Decision struct {
 
 // Acts reports whether the decision does more than write the status.
 func (d *Decision) Acts() bool {
-	return d.changesWorkers() || len(d.CreateTasks)+len(d.UpdateTasks)+len(d.DeleteTasks) > 0 || d.Release
+	return d.changesWorkers() || len(d.CreateTasks)+len(d.UpdateTasks)+len(d.DeleteTasks)+len(d.CreateMessages)+len(d.DeleteMessages) > 0 || d.Release
 }
 
 func (d *Decision) changesWorkers() bool {
@@ -110,6 +112,8 @@ type pass struct {
 	finishing bool
 	// editing is true while tasks have yet to follow an edit of spec.tasks. None may start in its old form meanwhile.
 	editing bool
+	// leadNeeded is true while the lead has a question to answer.
+	leadNeeded bool
 }
 
 // Decide returns what to do about a team.
@@ -241,6 +245,7 @@ func (p *pass) progress() state {
 	if p.syncInline(); p.editing {
 		return running(v1alpha1.ReasonProgressing, "following an edit of the tasks")
 	}
+	p.answerQuestions()
 	return p.advance()
 }
 

@@ -126,6 +126,11 @@ func (p *pass) tidyChildren() {
 			p.UpdateTasks = append(p.UpdateTasks, Update[*v1alpha1.Task]{task, labelled})
 		}
 	}
+	for _, message := range p.Messages {
+		if !v1alpha1.InRun(message, p.status.RunID) {
+			p.DeleteMessages = append(p.DeleteMessages, message)
+		}
+	}
 	for _, worker := range p.Workers {
 		switch {
 		case worker.DeletionTimestamp != nil:
@@ -141,7 +146,7 @@ func (p *pass) tidyChildren() {
 
 // overtaken reports whether a pipeline task that has yet to run belongs to a step which the team has since left.
 func (p *pass) overtaken(task *v1alpha1.Task) bool {
-	return !task.IsWork() && task.Action() != v1alpha1.ActionPrepare && task.Status.Phase == v1alpha1.TaskPending &&
+	return !task.IsWork() && !task.IsQuestion() && task.Action() != v1alpha1.ActionPrepare && task.Status.Phase == v1alpha1.TaskPending &&
 		(p.status.Stage != task.Stage() || !task.InRound(p.status.Round))
 }
 
@@ -149,13 +154,13 @@ func (p *pass) overtaken(task *v1alpha1.Task) bool {
 func (p *pass) tearDown() state {
 	p.status.Dispatching = false
 	if p.stopWorkers(false) {
-		p.DeleteTasks = p.Tasks
+		p.DeleteTasks, p.DeleteMessages = p.Tasks, p.Messages
 		for _, worker := range p.Workers {
 			if worker.DeletionTimestamp == nil {
 				p.DeleteWorkers = append(p.DeleteWorkers, worker)
 			}
 		}
-		p.Release = len(p.Tasks)+len(p.Workers) == 0
+		p.Release = len(p.Tasks)+len(p.Workers)+len(p.Messages) == 0
 	}
 	if p.status.Phase.Ended() {
 		return state{phase: p.status.Phase, reason: p.status.Reason, message: p.status.Message}

@@ -34,10 +34,8 @@ func (p *pass) objectName(at place, name string) string {
 func (p *pass) childMeta(objectName, shortName string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Name: objectName, Namespace: p.Team.Namespace,
-		Labels: map[string]string{v1alpha1.LabelTeam: p.Team.Name, v1alpha1.LabelName: shortName},
-		OwnerReferences: []metav1.OwnerReference{{
-			APIVersion: v1alpha1.GroupVersion.String(), Kind: "Team", Name: p.Team.Name, UID: p.Team.UID, Controller: new(true),
-		}},
+		Labels:          map[string]string{v1alpha1.LabelTeam: p.Team.Name, v1alpha1.LabelName: shortName},
+		OwnerReferences: []metav1.OwnerReference{p.Team.AsOwner()},
 	}
 }
 

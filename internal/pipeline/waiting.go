@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"crewctl.dev/crewctl/api/v1alpha1"
@@ -53,6 +54,10 @@ func (p *pass) explain(target state, desiredWorkers int) state {
 	}
 	switch {
 	case len(p.busy) > 0:
+	case p.status.Workers == 0 && desiredWorkers == 0 && slices.ContainsFunc(p.Workers, func(w *v1alpha1.Worker) bool { return w.Spec.External && w.InService() }):
+		if p.status.Stage == v1alpha1.StageExec {
+			return running(v1alpha1.ReasonNoWorkers, "waiting for an external worker to run `crewctl api claim-task`; %s gives the team its own", p.command("scale", "N"))
+		}
 	case p.status.Workers == 0 && desiredWorkers == 0:
 		return running(v1alpha1.ReasonNoWorkers, "the team has no workers; %s gives it some", p.command("scale", "N"))
 	case p.status.Workers == 0:

@@ -36,7 +36,7 @@ func (p *pass) updateWorker(worker *v1alpha1.Worker, change func(*v1alpha1.Worke
 func (p *pass) staff() (desired int) {
 	var serving []*v1alpha1.Worker
 	for _, worker := range p.Workers {
-		if p.ours(worker) && worker.InService() && !p.tally.Unfit(worker.Name) {
+		if p.ours(worker) && worker.Counted() && worker.InService() && !p.tally.Unfit(worker.Name) {
 			serving = append(serving, worker)
 		}
 	}
@@ -44,7 +44,7 @@ func (p *pass) staff() (desired int) {
 	serving = p.scaleDown(serving, len(serving)-desired)
 	for _, worker := range p.Workers {
 		// A request that is taken back unanswered could still reach the runner, and stop a task that started after it.
-		if worker.Spec.Shutdown != nil && worker.Stopped() && slices.Contains(serving, worker) {
+		if worker.Spec.Shutdown != nil && worker.Stopped() && (slices.Contains(serving, worker) || worker.Spec.External && worker.InService()) {
 			p.updateWorker(worker, func(w *v1alpha1.Worker) { w.Spec.Shutdown = nil })
 		}
 	}
@@ -56,6 +56,7 @@ func (p *pass) staff() (desired int) {
 		}
 	}
 	p.status.Workers = int32(len(serving))
+	p.staffLead(max(desired, len(serving)))
 	return desired
 }
 
@@ -68,7 +69,7 @@ func (p *pass) desiredWorkers(have int) int {
 		if phase := p.phase(task); phase == v1alpha1.TaskPending || phase == v1alpha1.TaskRunning {
 			if task.IsWork() && (p.status.Stage == v1alpha1.StageExec || !p.status.Planned) {
 				open[v1alpha1.ShortName(task)] = task.Spec.BlockedBy
-			} else if !task.IsWork() && task.Action() == v1alpha1.ActionAgent {
+			} else if !task.IsWork() && !task.IsQuestion() && task.Action() == v1alpha1.ActionAgent {
 				open[task.Key()] = nil
 			}
 		}
@@ -94,14 +95,17 @@ func (p *pass) newWorker() *v1alpha1.Worker {
 	for {
 		p.status.LastWorkerIndex++
 		name := "worker-" + strconv.Itoa(int(p.status.LastWorkerIndex))
-		if slices.ContainsFunc(p.Workers, func(w *v1alpha1.Worker) bool { return v1alpha1.ShortName(w) == name }) {
-			continue
+		if !slices.ContainsFunc(p.Workers, func(w *v1alpha1.Worker) bool { return v1alpha1.ShortName(w) == name }) {
+			return p.createWorker(name)
 		}
-		worker := &v1alpha1.Worker{ObjectMeta: p.childMeta(p.Team.Name+"-"+name, name), Spec: v1alpha1.WorkerSpec{Team: p.Team.Name}}
-		worker.Finalizers = []string{v1alpha1.Finalizer}
-		p.CreateWorkers = append(p.CreateWorkers, worker)
-		return worker
 	}
+}
+
+func (p *pass) createWorker(name string) *v1alpha1.Worker {
+	worker := &v1alpha1.Worker{ObjectMeta: p.childMeta(p.Team.Name+"-"+name, name), Spec: v1alpha1.WorkerSpec{Team: p.Team.Name}}
+	worker.Finalizers = []string{v1alpha1.Finalizer}
+	p.CreateWorkers = append(p.CreateWorkers, worker)
+	return worker
 }
 
 func (p *pass) quarantine(worker *v1alpha1.Worker) {
@@ -169,7 +173,7 @@ func (p *pass) stopWorkers(keepWorktrees bool) (stopped bool) {
 			continue
 		}
 		stopped = false
-		if worker.InService() {
+		if worker.InService() && worker.Counted() {
 			p.status.Workers++
 		}
 	}

@@ -29,14 +29,14 @@ func (b *Board) Assign(team *v1alpha1.Team, workers []*v1alpha1.Worker, now time
 		return nil
 	}
 	r := b.newRound(team, workers, now)
-	if r.room == 0 {
+	if r.room == 0 && r.lead == nil {
 		return nil
 	}
 	b.rank()
 	overspent := lifecycle.Overspent(team.Spec.Budget, b.tally.Usage(team.Status.Usage)) != ""
 	var changes []Change
 	for i, e := range b.ready {
-		if r.room == 0 || r.alone || i >= lookahead && len(b.running)+len(changes) > 0 {
+		if (r.room == 0 || r.alone) && e.task.IsWork() || i >= lookahead && len(b.running)+len(changes) > 0 {
 			break
 		}
 		if !inStep(e.task, &team.Status) || overspent && e.task.Action() != v1alpha1.ActionFinish || b.outdated(e.task) {
@@ -65,7 +65,7 @@ func inStep(task *v1alpha1.Task, team *v1alpha1.TeamStatus) bool {
 	if task.IsWork() {
 		return team.Stage == v1alpha1.StageExec
 	}
-	return task.Action() == v1alpha1.ActionPrepare || task.Stage() == team.Stage && task.InRound(team.Round)
+	return task.Action() == v1alpha1.ActionPrepare || task.IsQuestion() || task.Stage() == team.Stage && task.InRound(team.Round)
 }
 
 // outdated reports whether an inline task has yet to follow an edit of its entry in spec.tasks, or its removal.
@@ -84,12 +84,17 @@ type round struct {
 	now   time.Time
 
 	idle []*v1alpha1.Worker
+	// lead is the lead's worker, if it is idle. It runs the whole pipeline when onlyExternal is true.
+	lead         *v1alpha1.Worker
+	onlyExternal bool
 	// serving holds the short names of the workers that an owner preference may wait for.
 	serving map[string]bool
-	room    int
-	claims  []globs.Set
-	slots   map[int32]int32
-	active  int
+	// seen counts the team's own among them.
+	seen   int
+	room   int
+	claims []globs.Set
+	slots  map[int32]int32
+	active int
 	// alone is true when a task runs, or waits to run, with no other beside it.
 	alone bool
 }
@@ -97,39 +102,55 @@ type round struct {
 func (b *Board) newRound(team *v1alpha1.Team, workers []*v1alpha1.Worker, now time.Time) *round {
 	r := &round{board: b, team: team, now: now, serving: map[string]bool{}, slots: map[int32]int32{}}
 	busy := map[string]bool{}
+	declared, counted, external := 0, 0, false
 	for e := range b.running {
 		if attempt := e.task.Status.LastAttempt(); attempt != nil {
 			busy[attempt.WorkerObject] = true
 			r.take(e, attempt)
+			if attempt.Lease == nil && attempt.Worker != v1alpha1.Lead {
+				counted++
+			}
 		}
 	}
-	declared := 0
 	for _, worker := range workers {
 		if !worker.InService() || b.tally.Unfit(worker.Name) || !worker.Declared() && !metav1.IsControlledBy(worker, team) {
 			continue
 		}
-		r.serving[v1alpha1.ShortName(worker)] = true
-		if worker.Declared() {
-			declared++
-		}
 		up := worker.Status.Phase == v1alpha1.WorkerIdle || worker.Status.Phase == v1alpha1.WorkerBusy
-		if up && worker.Spec.Shutdown == nil && !busy[worker.Name] {
-			r.idle = append(r.idle, worker)
+		idle := up && worker.Spec.Shutdown == nil && !busy[worker.Name]
+		switch {
+		case worker.IsLead() && idle:
+			r.lead = worker
+		case worker.Spec.External:
+			r.serving[v1alpha1.ShortName(worker)], external = true, true
+		case worker.Counted():
+			r.serving[v1alpha1.ShortName(worker)] = true
+			r.seen++
+			if worker.Declared() {
+				declared++
+			}
+			if idle {
+				r.idle = append(r.idle, worker)
+			}
 		}
 	}
+	r.onlyExternal = external && team.Status.Workers == 0
 	slices.SortFunc(r.idle, func(x, y *v1alpha1.Worker) int {
 		return cmp.Or(cmp.Compare(len(x.Name), len(y.Name)), cmp.Compare(x.Name, y.Name))
 	})
 	r.room = len(r.idle)
 	if desired := team.Spec.Workers; desired != nil {
 		// Workers that are on their way out must not let the team run wider than it was asked to.
-		r.room = max(0, min(r.room, max(int(*desired), declared)-len(b.running)))
+		r.room = max(0, min(r.room, max(int(*desired), declared)-counted))
 	}
 	return r
 }
 
 func (r *round) take(e *entry, attempt *v1alpha1.Attempt) {
-	r.active++
+	// A claim can last as long as a person likes, so nothing waits for one to end.
+	if attempt.Lease == nil {
+		r.active++
+	}
 	r.slots[attempt.Slot]++
 	r.claims = append(r.claims, claim(e))
 	r.alone = r.alone || runsAlone(e)
@@ -172,13 +193,19 @@ func (r *round) place(e *entry) (v1alpha1.Attempt, bool) {
 		}
 		return attempt, false
 	}
-	i := r.pickWorker(e.task)
-	if i < 0 {
+	var worker *v1alpha1.Worker
+	if e.task.IsQuestion() || !e.task.IsWork() && r.onlyExternal {
+		worker, r.lead = r.lead, nil
+	} else if r.room > 0 {
+		if i := r.pickWorker(e.task); i >= 0 {
+			worker = r.idle[i]
+			r.idle, r.room = slices.Delete(r.idle, i, i+1), r.room-1
+		}
+	}
+	if worker == nil {
 		return attempt, false
 	}
-	attempt.Worker, attempt.WorkerObject = v1alpha1.ShortName(r.idle[i]), r.idle[i].Name
-	r.idle = slices.Delete(r.idle, i, i+1)
-	r.room--
+	attempt.Worker, attempt.WorkerObject = v1alpha1.ShortName(worker), worker.Name
 	r.take(e, &attempt)
 	return attempt, true
 }
@@ -204,7 +231,7 @@ func (r *round) pickWorker(task *v1alpha1.Task) int {
 		return max(0, slices.IndexFunc(r.idle, func(w *v1alpha1.Worker) bool { return w.Name != last.WorkerObject }))
 	}
 	// While some workers have not been seen yet, the owner may be one of them.
-	if owner := task.Spec.Owner; owner != "" && (r.serving[owner] || len(r.serving) < int(r.team.Status.Workers)) {
+	if owner := task.Spec.Owner; owner != "" && (r.serving[owner] || r.seen < int(r.team.Status.Workers)) {
 		return slices.IndexFunc(r.idle, func(w *v1alpha1.Worker) bool { return v1alpha1.ShortName(w) == owner })
 	}
 	if last != nil {

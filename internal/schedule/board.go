@@ -259,8 +259,14 @@ func (g *group) trouble() string {
 	return ""
 }
 
-// startsBefore puts the longest chain first, then a task that has begun, and else keeps the order of arrival.
+// startsBefore puts the pipeline's own tasks first. Of work it puts the longest chain first, then a task that has begun, and else keeps the order of arrival.
 func startsBefore(x, y *entry) int {
+	if x.task.IsWork() != y.task.IsWork() {
+		if y.task.IsWork() {
+			return -1
+		}
+		return 1
+	}
 	return cmp.Or(
 		cmp.Compare(y.height, x.height),
 		cmp.Compare(min(y.task.Status.Launches, 1), min(x.task.Status.Launches, 1)),

@@ -128,3 +128,6 @@ func (v *view) Bound(worker types.NamespacedName) []*v1alpha1.Task {
 		return !running || key != worker
 	})
 }
+
+// Messages implements kube.View. Simulated agents send none.
+func (*view) Messages(types.NamespacedName) []*v1alpha1.Message { return nil }

@@ -367,6 +367,42 @@ spec:
                       description: Iteration is the Team's status.iteration at binding.
                       format: int32
                       type: integer
+                    lease:
+                      description: Lease is the claim of an external worker.
+                      properties:
+                        end:
+                          description: End is completed, failed or released, once
+                            the worker has said so.
+                          type: string
+                        expiresAt:
+                          description: ExpiresAt is when the task goes back to the
+                            team, unless a heartbeat comes first.
+                          format: date-time
+                          type: string
+                        prompt:
+                          description: Prompt is the path of a file with all that
+                            an agent would be told.
+                          type: string
+                        result:
+                          description: Result is the worker's account of its work,
+                            or of its failure.
+                          maxLength: 16384
+                          type: string
+                        tokenHash:
+                          description: TokenHash is the SHA-256 of the claim's token.
+                          type: string
+                        unchanged:
+                          description: Unchanged says why the task needed no change.
+                          maxLength: 2000
+                          type: string
+                        worktree:
+                          description: Worktree is where to work. The runner sets
+                            it once it is ready.
+                          type: string
+                      required:
+                      - expiresAt
+                      - tokenHash
+                      type: object
                     message:
                       description: Message explains the outcome, with the end of the
                         output.

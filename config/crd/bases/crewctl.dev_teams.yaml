@@ -275,6 +275,14 @@ spec:
                 maximum: 1000
                 minimum: 1
                 type: integer
+              maxQuestions:
+                default: 10
+                description: MaxQuestions is how many questions of its workers the
+                  lead is called for in a run. Later ones go to a person.
+                format: int32
+                maximum: 1000
+                minimum: 0
+                type: integer
               maxWorkers:
                 default: 20
                 description: MaxWorkers bounds workers.
@@ -544,6 +552,15 @@ spec:
                     x-kubernetes-validations:
                     - message: must be longer than zero
                       rule: self.matches('[1-9]')
+                  lease:
+                    description: Lease is how long the claim of an external worker
+                      lasts after its last heartbeat. The default is 15m.
+                    maxLength: 48
+                    pattern: ^([0-9]{1,5}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be longer than zero
+                      rule: self.matches('[1-9]')
                   nudge:
                     description: Nudge is the silence after which an agent is asked
                       for its status. The default is 5m.
@@ -789,6 +806,28 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                 type: object
+              questions:
+                description: Questions lists what workers have asked and the lead
+                  could not answer. `crewctl send` answers one.
+                items:
+                  description: Question is a worker's question that waits for a person.
+                  properties:
+                    from:
+                      description: From is the short name of the worker.
+                      type: string
+                    message:
+                      description: Message is the name of the Message.
+                      type: string
+                    text:
+                      description: Text is the start of the question.
+                      type: string
+                  required:
+                  - from
+                  - message
+                  - text
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               reason:
                 description: Reason is the cause of the phase, in one word.
                 type: string

@@ -65,6 +65,14 @@ spec:
                 description: Drain lets the worker finish its task and gives it no
                   more.
                 type: boolean
+              external:
+                default: false
+                description: External workers are given no tasks. A person or a program
+                  claims tasks in their name, through `crewctl api`.
+                type: boolean
+                x-kubernetes-validations:
+                - message: external cannot change
+                  rule: self == oldSelf
               shutdown:
                 description: Shutdown asks the worker to save its work and stop. The
                   team sets and clears it.
@@ -107,6 +115,10 @@ spec:
               phase: Starting
             description: Status is what it is doing.
             properties:
+              echo:
+                description: Echo is the id of the shutdown request that an external
+                  worker has itself accepted.
+                type: string
               epoch:
                 description: Epoch is the Team's status.epoch when its host was given
                   up on.
