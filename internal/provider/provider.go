@@ -17,6 +17,10 @@ type (
 	Request = driver.Request
 	// Timeouts are the watchdog's limits.
 	Timeouts = driver.Timeouts
+	// Steering is a message for an agent that is at work.
+	Steering = driver.Steering
+	// Tools is the MCP server that has the team's tools.
+	Tools = driver.Tools
 	// Result is how a call ended.
 	Result = driver.Result
 	// Cause is a kind of failure.
@@ -66,9 +70,20 @@ func Check(route v1alpha1.RoleRoute, env []string, dir string) error {
 }
 
 // ReadsResultFile reports whether the provider's agent answers by writing the file $CREWCTL_RESULT.
-func ReadsResultFile(provider v1alpha1.Provider) bool {
+func ReadsResultFile(provider v1alpha1.Provider) bool { return describe(provider).ReadsResultFile }
+
+// Steerable reports whether Run reads a Request's Steer for this provider.
+func Steerable(provider v1alpha1.Provider) bool { return describe(provider).Steerable }
+
+// TakesTools reports whether the provider's agent gets a Request's Tools over MCP. Any other runs `crewctl api`.
+func TakesTools(provider v1alpha1.Provider) bool { return describe(provider).TakesTools }
+
+func describe(provider v1alpha1.Provider) driver.Description {
 	adapter, err := adapterFor(provider)
-	return err == nil && adapter.Describe(v1alpha1.RoleRoute{}).ReadsResultFile
+	if err != nil {
+		return driver.Description{}
+	}
+	return adapter.Describe(v1alpha1.RoleRoute{})
 }
 
 // Tidy removes what an agent's program, as opposed to the agent, leaves in a worktree when it is killed. Run

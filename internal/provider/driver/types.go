@@ -50,6 +50,12 @@ type Request struct {
 	BudgetUSD float64
 	Timeouts  Timeouts
 
+	// Steer brings text for the running turn. It may be nil, and may be closed. It is read only while a turn runs
+	// on a Steerable provider, so a sender must not count on a receiver.
+	Steer <-chan Steering
+	// Tools are the team's tools. It may be nil.
+	Tools *Tools
+
 	// Log gets a readable transcript, one write at a time. It may be nil.
 	Log io.Writer
 	// OnQuiet is called with true after Timeouts.Nudge without a sign of life, and with false at the next
@@ -61,6 +67,24 @@ type Request struct {
 	OnUsage   func(v1alpha1.Usage)
 	OnSession func(id string)
 }
+
+// Steering is a message for an agent that is at work.
+type Steering struct {
+	Text string
+	// Done is called once, before Run returns, if the Steering was taken from its channel: with true when the program
+	// has confirmed that the model gets the text, and with false if the turn ended first. Calls come in the order of
+	// the channel. It may be nil.
+	Done func(delivered bool)
+}
+
+// The names by which an agent knows the team's tools.
+const (
+	ToolsServer   = "crewctl"
+	ToolsTokenEnv = "CREWCTL_TOOLS_TOKEN"
+)
+
+// Tools is an MCP server on loopback that speaks streamable HTTP, and takes Token as a bearer token.
+type Tools struct{ URL, Token string }
 
 // ResultFile is the path in CREWCTL_RESULT.
 func (r Request) ResultFile() string { return filepath.Join(r.Scratch, "result.json") }
@@ -121,6 +145,10 @@ type Description struct {
 	AnswersInText bool
 	// WorkerNote is added to the system prompt of an agent that may write.
 	WorkerNote string
+	// Steerable says that the program takes a message into a running turn.
+	Steerable bool
+	// TakesTools says that the program can be given an MCP server for one run.
+	TakesTools bool
 }
 
 // Launch is one run of a provider's program.
