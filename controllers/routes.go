@@ -21,7 +21,9 @@ const (
 	totalsPerInline = 2 * time.Millisecond
 	urgentPerTask   = 20 * time.Microsecond
 	// activityDelay keeps a worker that gets through tasks quickly from being rewritten for each.
-	activityDelay = 200 * time.Millisecond
+	activityDelay     = 200 * time.Millisecond
+	activityPerTask   = 4 * time.Millisecond
+	mostActivityDelay = time.Second
 )
 
 func add(queue Queue, key types.NamespacedName, delay time.Duration) {
@@ -103,7 +105,7 @@ func (s *Set) taskChanged(before, after *v1alpha1.Task) {
 			continue
 		}
 		if worker, running := kube.WorkerOf(task); running {
-			add(s.WorkerQueue, worker, activityDelay)
+			add(s.WorkerQueue, worker, min(activityDelay+time.Duration(tasks)*activityPerTask, mostActivityDelay))
 		}
 	}
 }

@@ -1,8 +1,12 @@
 package workspace
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -61,16 +65,29 @@ func (r *Run) advance(tip Commit) (kept bool, err error) {
 		}
 	}
 	if branch.ID != "" {
-		r.worktreesMu.RLock()
-		checkout, err := r.git.run("for-each-ref", "--format=%(worktreepath)", heads+r.branch)
-		r.worktreesMu.RUnlock()
-		if err != nil || checkout != "" {
+		if checkedOut, err := r.checkedOut(heads + r.branch); err != nil || checkedOut {
 			return false, err
 		}
 	} else if taken, err := r.takenNames(); err != nil || collides(r.branch, taken) {
 		return false, err
 	}
 	return true, r.update(move{heads + r.branch, branch.ID, tip.ID}, move{r.ref("branch", r.branch), marker.ID, tip.ID})
+}
+
+// checkedOut reports whether any worktree has the branch. This is asked at each landing, so git is spared the question
+// where every HEAD file plainly says something else. A repository that keeps its refs in tables says ".invalid" there.
+func (r *Run) checkedOut(branch string) (bool, error) {
+	r.worktreesMu.RLock()
+	defer r.worktreesMu.RUnlock()
+	files, err := fs.Glob(os.DirFS(r.gitDir), "worktrees/*/HEAD")
+	if err == nil && !slices.ContainsFunc(append(files, "HEAD"), func(file string) bool {
+		head, err := os.ReadFile(filepath.Join(r.gitDir, file))
+		return err != nil || bytes.Contains(head, []byte(branch)) || bytes.Contains(head, []byte(".invalid"))
+	}) {
+		return false, nil
+	}
+	checkout, err := r.git.run("for-each-ref", "--format=%(worktreepath)", branch)
+	return checkout != "", err
 }
 
 // between reports whether the branch is on the way from its marker to tip, as a git that is killed after moving the

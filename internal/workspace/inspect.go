@@ -4,7 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
-	"io"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -22,18 +22,16 @@ type Change struct {
 	Secret  string
 }
 
+// endOfDiff names no commit, so git echoes it. No line of a patch looks like it.
+const endOfDiff = "end of diff\n"
+
 // Inspect reads all that work adds to its parent, in bounded memory.
 func (r *Repository) Inspect(work Commit, secrets *secret.Set) (change Change, err error) {
 	err = persist(func() error {
-		reader, writer := io.Pipe()
-		go func() {
-			_, err := r.git.stream(nil, writer, "diff-tree", "-r", "-z", "--raw", "--patch", "--unified=0", "--text",
-				"--no-renames", "--ignore-submodules=none", work.Parents[0], work.ID)
-			writer.CloseWithError(err)
-		}()
-		defer func() { _ = reader.Close() }()
-		change, err = scanDiff(bufio.NewReaderSize(reader, 64<<10), secrets)
-		return err
+		return r.differ.ask(fmt.Sprintf("%s %s\n%s", work.ID, work.Parents[0], endOfDiff), func(diff *bufio.Reader) (err error) {
+			change, err = scanDiff(diff, secrets)
+			return err
+		})
 	})
 	return change, err
 }
@@ -42,12 +40,17 @@ func (r *Repository) Inspect(work Commit, secrets *secret.Set) (change Change, e
 func scanDiff(diff *bufio.Reader, secrets *secret.Set) (change Change, err error) {
 	var owners []string
 	for {
-		entry, err := diff.ReadString(0)
-		if !strings.HasPrefix(entry, ":") {
-			if err != nil && !errors.Is(err, io.EOF) {
-				return change, err
-			}
+		if next, err := diff.Peek(1); err != nil {
+			return change, err
+		} else if next[0] == 0 {
+			_, _ = diff.Discard(1)
 			break
+		} else if next[0] != ':' {
+			break
+		}
+		entry, err := diff.ReadString(0)
+		if err != nil {
+			return change, err
 		}
 		path, err := diff.ReadString(0)
 		if err != nil {
@@ -63,12 +66,13 @@ func scanDiff(diff *bufio.Reader, secrets *secret.Set) (change Change, err error
 	scan := patchScan{change: &change, secrets: secrets, owners: owners}
 	for lineStart := true; ; {
 		piece, err := diff.ReadSlice('\n')
-		scan.take(piece, lineStart)
-		if lineStart = err == nil; errors.Is(err, io.EOF) {
+		if lineStart && string(piece) == endOfDiff {
 			return change, nil
 		} else if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
 			return change, err
 		}
+		scan.take(piece, lineStart)
+		lineStart = err == nil
 	}
 }
 

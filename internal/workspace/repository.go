@@ -22,7 +22,7 @@ type Repository struct {
 	path, gitDir  string
 	identity      func() string
 
-	reader, writer, refs batch
+	reader, writer, refs, differ batch
 	// draftMu guards the file through which commits reach the writer.
 	draftMu sync.Mutex
 	draft   *os.File
@@ -48,6 +48,9 @@ func Open(path string, env []string) (*Repository, error) {
 	r.reader.git, r.reader.args = r.git, []string{"cat-file", "--batch"}
 	r.writer.git, r.writer.args = r.git, []string{"hash-object", "-t", "commit", "-w", "--stdin-paths", "--no-filters"}
 	r.refs.git, r.refs.args = r.git, []string{"update-ref", "-m", "crewctl", "--stdin"}
+	r.differ.git, r.differ.args = r.git, []string{
+		"diff-tree", "--stdin", "--no-commit-id", "-r", "-z", "--raw", "--patch", "--unified=0", "--text", "--no-renames", "--ignore-submodules=none",
+	}
 	r.identity = sync.OnceValue(func() string {
 		var line string
 		err := again(func() (err error) {
@@ -67,6 +70,7 @@ func (r *Repository) Close() {
 	r.reader.close()
 	r.writer.close()
 	r.refs.close()
+	r.differ.close()
 	if r.draft != nil {
 		_ = r.draft.Close()
 		_ = os.Remove(r.draft.Name())
