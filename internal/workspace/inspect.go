@@ -5,8 +5,9 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"slices"
+	"regexp"
 	"strings"
+	"sync"
 
 	"crewctl.dev/crewctl/internal/secret"
 )
@@ -20,6 +21,10 @@ type Change struct {
 	// Leaking lists the files that gained a secret, and Secret names one of the variables.
 	Leaking []string
 	Secret  string
+
+	// added lists the new files. rewritten maps those whose content alone changed to the blob that they had.
+	added     []string
+	rewritten map[string]string
 }
 
 // endOfDiff names no commit, so git echoes it. No line of a patch looks like it.
@@ -39,6 +44,7 @@ func (r *Repository) Inspect(work Commit, secrets *secret.Set) (change Change, e
 // scanDiff reads the raw entries, and then a patch for each in the same order.
 func scanDiff(diff *bufio.Reader, secrets *secret.Set) (change Change, err error) {
 	var owners []string
+	change.rewritten = map[string]string{}
 	for {
 		if next, err := diff.Peek(1); err != nil {
 			return change, err
@@ -58,6 +64,11 @@ func scanDiff(diff *bufio.Reader, secrets *secret.Set) (change Change, err error
 		}
 		path = strings.TrimSuffix(path, "\x00")
 		change.Paths, owners = append(change.Paths, path), append(owners, path)
+		if words := strings.Fields(strings.Trim(entry, ":\x00")); len(words) == 5 && words[4] == "A" {
+			change.added = append(change.added, path)
+		} else if len(words) == 5 && words[0] == words[1] {
+			change.rewritten[path] = words[2]
+		}
 		// A file that becomes a link, or the reverse, is shown as one patch that deletes and one that adds.
 		if strings.HasSuffix(entry, "T\x00") {
 			owners = append(owners, path)
@@ -106,11 +117,14 @@ func (s *patchScan) take(piece []byte, lineStart bool) {
 	}
 }
 
-// isMarker leaves out a row of equals signs, which also underlines a heading.
+// marker leaves out a row of equals signs, which also underlines a heading. An attribute can change a marker's length; a
+// short one is told by the commit that it names.
+var marker = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(<{7,} |\|{7,} |>{7,} |(<+|\|+|>>+) [0-9a-f]{40})`)
+})
+
 func isMarker(line []byte) bool {
-	return slices.ContainsFunc([]string{"<<<<<<< ", "||||||| ", ">>>>>>> "}, func(marker string) bool {
-		return bytes.HasPrefix(line, []byte(marker))
-	})
+	return len(line) > 0 && strings.IndexByte("<|>", line[0]) >= 0 && marker().Match(line)
 }
 
 func (s *patchScan) look(added []byte) {

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -20,6 +21,9 @@ type Saved struct {
 	Ref string
 	// Work is the worktree's files as one commit on the attempt's start. It is zero if they equal the start.
 	Work Commit
+	// Withheld lists the files of setup that the agent changed, and Submodules the submodules. Both are saved, but are
+	// no part of Work.
+	Withheld, Submodules []string
 }
 
 // HandOver marks the worktree as holding work until the next Save.
@@ -30,17 +34,30 @@ func (w *Worktree) HandOver() {
 
 // Save commits all that is in the worktree and not ignored, and keeps it under a ref of the attempt.
 func (w *Worktree) Save(attempt Attempt, start Commit, message string) (saved Saved, err error) {
-	tree, head, err := w.snapshot(start)
+	all, head, err := w.snapshot(start)
 	if err != nil {
 		return saved, err
 	}
-	kept := Commit{}
-	if tree != start.Tree {
-		// Ending on a trailer of ours keeps the end of an agent's summary from being read as one.
-		if saved.Work, err = w.run.write(tree, fmt.Sprintf("%s\n\n%s: %s", strings.TrimSpace(message), trailerTeam, w.Team), start.ID); err != nil {
+	if saved.Submodules, err = w.saveSubmodules(w.savedRef(attempt)); err != nil {
+		return Saved{}, err
+	}
+	// Ending on a trailer of ours keeps the end of an agent's summary from being read as one.
+	message = fmt.Sprintf("%s\n\n%s: %s", strings.TrimSpace(message), trailerTeam, w.Team)
+	if saved.Work, err = w.commit(all, start, message); err == nil && saved.Work.ID != "" {
+		var foreign []string
+		if foreign, err = w.bystanders(start, saved.Work); err == nil {
+			saved.Work, err = w.without(start, saved.Work, slices.Concat(foreign, w.SetupPaths, saved.Submodules))
+		}
+	}
+	if err != nil {
+		return Saved{}, err
+	}
+	kept, tree := saved.Work, cmp.Or(saved.Work.Tree, start.Tree)
+	if saved.Withheld = slices.DeleteFunc(slices.Clone(w.SetupPaths), func(path string) bool { return !w.touched(path) }); len(saved.Withheld) > 0 {
+		tree = all
+		if kept, err = w.run.write(all, message, start.ID); err != nil {
 			return Saved{}, err
 		}
-		kept = saved.Work
 	}
 	// What lands is one commit that has been inspected. An agent's own commits may hold anything, so they are only
 	// kept. So is what the ref holds already: an attempt that a power cut made the runner forget is run again.
@@ -49,8 +66,13 @@ func (w *Worktree) Save(attempt Attempt, start Commit, message string) (saved Sa
 		return Saved{}, err
 	}
 	if others := slices.DeleteFunc([]string{head.ID, earlier.ID}, func(id string) bool { return id == "" || id == start.ID || id == kept.ID }); len(others) > 0 {
-		parents := append(strings.Fields(saved.Work.ID), others...)
+		parents := append(strings.Fields(kept.ID), others...)
 		if kept, err = w.run.write(tree, "Keep the commits of "+attempt.Task, parents...); err != nil {
+			return Saved{}, err
+		}
+	}
+	if len(saved.Withheld) > 0 && saved.Work.ID != "" {
+		if err := w.run.set(w.savedRef(attempt)+"-allowed", saved.Work); err != nil {
 			return Saved{}, err
 		}
 	}
@@ -73,18 +95,38 @@ func (w *Worktree) Without(attempt Attempt, start, work Commit, paths []string) 
 	if _, err := w.do("read-tree", work.Tree); err != nil {
 		return Commit{}, err
 	}
-	if err := w.unstage(start, paths); err != nil {
-		return Commit{}, err
+	rest, err := w.without(start, work, paths)
+	if err != nil || rest.ID == "" {
+		return rest, err
 	}
-	tree, err := w.do("write-tree")
-	if err != nil || tree == start.Tree {
-		return Commit{}, err
+	return rest, w.run.set(w.savedRef(attempt)+"-allowed", rest)
+}
+
+// without takes paths out of work, which the index holds.
+func (w *Worktree) without(start, work Commit, paths []string) (Commit, error) {
+	if len(paths) == 0 {
+		return work, nil
 	}
-	rest, err := w.run.write(tree, work.Message, start.ID)
+	tree, err := w.treeWithout(start, paths)
 	if err != nil {
 		return Commit{}, err
 	}
-	return rest, w.run.set(w.savedRef(attempt)+"-allowed", rest)
+	return w.commit(tree, start, work.Message)
+}
+
+func (w *Worktree) treeWithout(start Commit, paths []string) (string, error) {
+	if err := w.unstage(start, paths); err != nil {
+		return "", err
+	}
+	return w.do("write-tree")
+}
+
+// commit returns a tree as a commit on start, or the zero Commit if it changes nothing.
+func (w *Worktree) commit(tree string, start Commit, message string) (Commit, error) {
+	if tree == start.Tree {
+		return Commit{}, nil
+	}
+	return w.run.write(tree, message, start.ID)
 }
 
 func (w *Worktree) unstage(start Commit, paths []string) error {
@@ -113,6 +155,12 @@ func (w *Worktree) SaveStray() (ref string, err error) {
 		return "", err
 	}
 	tree, _, err := w.snapshot(start)
+	if err == nil {
+		_, err = w.saveSubmodules(w.run.ref("saved", "left-behind", "in"))
+	}
+	if err == nil && tree != start.Tree && len(w.SetupPaths) > 0 {
+		tree, err = w.treeWithout(start, w.SetupPaths)
+	}
 	if err != nil {
 		return "", err
 	}
@@ -148,11 +196,6 @@ func (w *Worktree) snapshot(start Commit) (tree string, head Commit, err error) 
 	}
 	if err := persist(func() error { return w.stage(start) }); err != nil {
 		return "", head, err
-	}
-	if len(w.SetupPaths) > 0 {
-		if err := w.unstage(start, w.SetupPaths); err != nil {
-			return "", head, err
-		}
 	}
 	if tree, err = w.do("write-tree"); err != nil {
 		return "", head, err

@@ -26,6 +26,8 @@ type Record struct {
 	// Setup is the commands that ran, and SetupPaths what they created.
 	Setup      []string `json:"setup,omitempty"`
 	SetupPaths []string `json:"setupPaths,omitempty"`
+	// SetupModules is how it left the submodules.
+	SetupModules map[string]Module `json:"setupModules,omitempty"`
 
 	// Dir is the worktree itself.
 	Dir string `json:"-"`
@@ -73,6 +75,8 @@ type Worktree struct {
 	admin string
 	// unsaved is true while the worktree may hold something that no ref does. It is then never reset or removed.
 	unsaved bool
+	// spoilt is true once a submodule has been changed, which no reset undoes.
+	spoilt bool
 	// index is git's index as the agent was handed it, if that is known.
 	index fs.FileInfo
 }
@@ -130,11 +134,11 @@ func (w *Worktree) writeRecord() error {
 	return disk.ReplaceFile(w.Dir+recordSuffix, data)
 }
 
-// Intact reports whether the worktree and git's entry for it are both still there.
+// Intact reports whether a reset makes the worktree as good as new. It and git's entry for it must still be there.
 func (w *Worktree) Intact() bool {
 	_, dirErr := os.Stat(filepath.Join(w.Dir, ".git"))
 	_, adminErr := os.Stat(filepath.Join(w.admin, "HEAD"))
-	return dirErr == nil && adminErr == nil
+	return dirErr == nil && adminErr == nil && !w.spoilt
 }
 
 // do runs a git command that takes the index's lock. Nothing else runs in the worktree meanwhile, so a lock that is
@@ -157,6 +161,9 @@ func (w *Worktree) checkOut(at Commit) error {
 	_, err := w.do("checkout", "--quiet", "--force", "--detach", at.ID)
 	return err
 }
+
+// Restore puts back the tracked files of a commit, and leaves all others.
+func (w *Worktree) Restore(to Commit) error { return w.checkOut(to) }
 
 // Reset makes the worktree hold just a commit, and what setup made or git ignores. What is unsaved is saved first.
 func (w *Worktree) Reset(to Commit) error {

@@ -1,0 +1,100 @@
+package workspace
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"crewctl.dev/crewctl/internal/text"
+)
+
+// submodules lists the submodules in the index whose folders have anything in them.
+func (w *Worktree) submodules() (paths []string, err error) {
+	if _, err := os.Stat(filepath.Join(w.Dir, ".gitmodules")); err != nil {
+		return nil, nil //nolint:nilerr // With no such file there are none.
+	}
+	listing, err := w.do("ls-files", "-z", "--stage")
+	for _, entry := range fields(listing) {
+		if _, path, _ := strings.Cut(entry, "\t"); strings.HasPrefix(entry, gitlinkMode) {
+			if inside, _ := os.ReadDir(filepath.Join(w.Dir, path)); len(inside) > 0 {
+				paths = append(paths, path)
+			}
+		}
+	}
+	return paths, err
+}
+
+// Module is the state of a submodule's folder.
+type Module struct {
+	// Tree is its files, stored in the run's own repository. Head is empty if the folder is no checkout.
+	Tree string `json:"tree"`
+	Head string `json:"head,omitempty"`
+	// dirty and unpublished say that its files, or its HEAD, exist nowhere else.
+	dirty, unpublished bool
+}
+
+func (w *Worktree) module(path string) (m Module, err error) {
+	dir, index := filepath.Join(w.Dir, path), filepath.Join(w.admin, "crewctl-submodule-index")
+	defer func() { _ = os.Remove(index) }()
+	_ = os.Remove(index + ".lock")
+	files := w.git.in(dir, "--work-tree", dir)
+	files.env = append(slices.Clip(files.env), "GIT_INDEX_FILE="+index)
+	if _, err = files.run("add", "--all"); err == nil {
+		m.Tree, err = files.run("write-tree")
+	}
+	if _, absent := os.Lstat(filepath.Join(dir, ".git")); err != nil || absent != nil {
+		return Module{Tree: m.Tree, dirty: true}, err
+	}
+	own := w.run.anywhere.in(dir)
+	changes, statusErr := own.run("status", "--porcelain")
+	local, listErr := own.run("rev-list", "--max-count=1", "HEAD", "--not", "--remotes", "--tags")
+	m.Head, err = own.run("rev-parse", "HEAD")
+	m.dirty, m.unpublished = changes != "", local != ""
+	return m, errors.Join(statusErr, listErr, err)
+}
+
+// saveSubmodules keeps what an agent did inside submodules under refs that begin with prefix, and returns their paths.
+// None of it can land: a pointer to a commit that exists only in this worktree would be of no use to anyone.
+func (w *Worktree) saveSubmodules(prefix string) (changed []string, err error) {
+	paths, err := w.submodules()
+	for _, path := range paths {
+		now, err := w.module(path)
+		if err != nil {
+			return nil, err
+		}
+		var parents []string
+		if before := w.SetupModules[path]; now.unpublished && now.Head != before.Head {
+			parents = []string{now.Head}
+			_, err = w.run.git.run("-c", "protocol.file.allow=always", "fetch", "--quiet", "--no-tags", "--no-write-fetch-head",
+				"--no-recurse-submodules", filepath.Join(w.Dir, path), "HEAD")
+		} else if !now.dirty || now.Tree == before.Tree {
+			continue
+		}
+		var kept Commit
+		if err == nil {
+			kept, err = w.run.write(now.Tree, "Keep what was written in the submodule "+path, parents...)
+		}
+		if err == nil {
+			err = w.run.set(prefix+"-submodule-"+text.Hash(path, now.Tree, now.Head), kept)
+		}
+		if err != nil {
+			return nil, err
+		}
+		changed, w.spoilt = append(changed, path), true
+	}
+	return changed, err
+}
+
+// noteSubmodules records how setup left the submodules, so that this is not taken for an agent's work.
+func (w *Worktree) noteSubmodules() error {
+	paths, err := w.submodules()
+	w.SetupModules = map[string]Module{}
+	for _, path := range paths {
+		if w.SetupModules[path], err = w.module(path); err != nil {
+			break
+		}
+	}
+	return err
+}
