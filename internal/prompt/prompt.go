@@ -42,6 +42,12 @@ type Call struct {
 	ReadOnly     bool
 	// ResultFile is true for an agent that answers by writing a file.
 	ResultFile bool
+	// Lent is true for an external worker, which answers through `crewctl api`.
+	Lent bool
+	// Talks is true for an agent that can reach its team: through tools of its own if HasTools, or else `crewctl api`.
+	Talks, HasTools bool
+	// Messages is what has arrived for the worker since its last turn.
+	Messages string
 
 	Blockers []*v1alpha1.Task
 	// AllWork is the team's work tasks, for the roles that judge them.

@@ -16,6 +16,7 @@ import (
 	"crewctl.dev/crewctl/api/v1alpha1"
 	"crewctl.dev/crewctl/internal/answer"
 	"crewctl.dev/crewctl/internal/lifecycle"
+	"crewctl.dev/crewctl/internal/mail"
 	"crewctl.dev/crewctl/internal/prompt"
 	"crewctl.dev/crewctl/internal/provider"
 	"crewctl.dev/crewctl/internal/routing"
@@ -28,85 +29,51 @@ const (
 	answerShown = 6 << 10
 )
 
-// callAgent runs the agent on the tip of the result, with any earlier work on top, and saves what it leaves.
-func (a *attempt) callAgent(ctx context.Context) error {
-	tip, err := a.git.Tip()
+// runAgent makes the call, with the messages that wait for the worker.
+func (a *attempt) runAgent(ctx context.Context, call *prompt.Call) error {
+	waiting := a.takeMail()
+	seen := sync.OnceFunc(func() { a.delivered(waiting, v1alpha1.ViaPrompt) })
+	unseen := true
+	defer func() {
+		if unseen {
+			a.giveBack(waiting)
+		}
+	}()
+	call.Messages, call.Talks = mail.Render(waiting...), a.talks()
+	request, err := a.request(ctx, call)
 	if err != nil {
 		return err
 	}
-	tree, err := a.worktree(ctx, tip)
-	if err != nil {
-		return err
-	}
-	call := prompt.Call{Team: a.team, Task: a.task, Role: a.binding.Role, ReadOnly: a.ReadOnly}
-	conflicted, err := a.carry(tip, &call)
-	if err != nil {
-		return err
-	}
-	request, err := a.request(ctx, &call, tip)
-	if err != nil {
-		return err
-	}
-	callCtx, stop := context.WithCancelCause(ctx)
+	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	if request.BudgetUSD, err = a.purse.open(ctx, a.ID, a.latestTeam, a.peers(), stop); err != nil {
 		return err
 	}
-	a.Start, a.Message, a.Report.Commit = tip.ID, a.subject(), tip.ID
-	if err := cmp.Or(context.Cause(ctx), a.journal.note(a.entry)); err != nil {
+	leave, err := a.join(ctx, &request)
+	if err != nil {
 		return err
 	}
-
-	tree.HandOver()
-	verdict := a.readResult(callCtx, provider.Run(callCtx, request), call.Contract)
-	a.Report.AgentDone = verdict == nil && conflicted == ""
-	// From here on the work must be saved, even if the journal cannot say so.
-	_ = a.journal.note(a.entry)
-	left, err := a.save(tree, tip)
-	if err != nil {
-		a.Report.AgentDone = false
-		return fmt.Errorf("cannot save the work, which stays in %s: %w", tree.Dir, err)
+	// A program has its prompt when it starts. A model has it once it has used tokens, which a refused login never does.
+	noteUsage := request.OnUsage
+	request.OnUsage = func(usage v1alpha1.Usage) { seen(); noteUsage(usage) }
+	if call.ResultFile {
+		seen()
 	}
-	if left == conflicted && (verdict != nil || a.Report.Answer.Unchanged == "") {
-		// Nothing was resolved, so the next attempt meets the conflict afresh, also one that has no markers.
-		a.Report.Work = call.CarriedCommit
-		verdict = cmp.Or(verdict, fail(v1alpha1.OutcomeConflictMarkers, "the conflicts in %s were not resolved", text.List(call.Conflicts, 10)))
+	result := provider.Run(ctx, request)
+	leave()
+	if result.Outcome == v1alpha1.OutcomeSucceeded || result.Usage.Tokens != nil || call.ResultFile {
+		unseen = false
+		seen()
 	}
-	if a.Report.AgentDone = verdict == nil; verdict == nil {
-		a.Report.Conflicts = nil
-	}
-	_ = a.journal.note(a.entry)
-	return verdict
+	return a.readResult(ctx, result, call.Contract)
 }
 
-// carry puts what the last attempt left into the worktree. If that conflicts, it returns the tree with the markers.
-func (a *attempt) carry(tip workspace.Commit, call *prompt.Call) (conflicted string, err error) {
-	if a.Report.Work == "" {
-		return "", nil
-	}
-	work, err := a.git.Commit(a.Report.Work)
-	if err != nil {
-		return "", err
-	}
-	tree, conflicts, err := a.tree.Carry(tip, work)
-	if len(conflicts) > 0 {
-		conflicted, a.Report.Conflicts = tree, first(conflicts)
-	} else if a.task.Status.Attempts[len(a.task.Status.Attempts)-2].Outcome == v1alpha1.OutcomeConflict {
-		a.Report.Conflicts = nil
-	}
-	call.CarriedCommit, call.Conflicts = work.ID, a.Report.Conflicts
-	return conflicted, err
-}
-
-func (a *attempt) request(ctx context.Context, call *prompt.Call, tip workspace.Commit) (request provider.Request, err error) {
+func (a *attempt) request(ctx context.Context, call *prompt.Call) (request provider.Request, err error) {
 	route := routing.Resolve(a.team.Status.Routing, routing.Call{
 		Role: a.binding.Role, Provider: a.binding.Provider, Tier: a.task.Spec.Tier, Stage: a.task.Stage(), Advised: !a.task.Declared(),
 	})
 	call.Instructions, call.ResultFile = route.Instructions, provider.ReadsResultFile(route.Provider)
-	call.Contract = answer.For(a.team, a.task, a.binding.Role)
-	if err := a.addContext(call, tip); err != nil {
-		return request, err
-	}
+	call.HasTools = provider.TakesTools(route.Provider)
 	system, task, err := prompt.Build(*call)
 	if err != nil {
 		return request, err
@@ -146,10 +113,10 @@ func (a *attempt) follow(ctx context.Context, request *provider.Request) {
 	}
 	request.OnQuiet = func(quiet bool) {
 		if !quiet {
-			a.notice(ctx, "", "")
+			_ = a.notice(ctx, "", "")
 			return
 		}
-		a.notice(ctx, v1alpha1.ReasonQuiet, fmt.Sprintf("no sign of life for %s; it is reassigned after %s, and `crewctl logs %s %s` shows its output",
+		_ = a.notice(ctx, v1alpha1.ReasonQuiet, fmt.Sprintf("no sign of life for %s; it is reassigned after %s, and `crewctl logs %s %s` shows its output",
 			request.Timeouts.Nudge, request.Timeouts.Silence, a.team.Name, a.Git.Task))
 	}
 }

@@ -58,6 +58,10 @@ func (s *slot) attempt(ctx context.Context, team *v1alpha1.Team, task *v1alpha1.
 		// A person who makes a Task again means it to run again. One that the team makes again must not.
 		a.Git.Key = string(task.UID)
 	}
+	if s.lent != nil && s.lent.ID == a.ID {
+		a.entry = *s.lent
+	}
+	s.lent = nil
 	err := a.execute(ctx)
 	a.Report.Outcome, a.Report.Message = classify(ctx, err)
 	a.Report.Message = strings.ToValidUTF8(a.secrets.Mask(a.Report.Message), "?")
@@ -91,7 +95,10 @@ func classify(ctx context.Context, err error) (v1alpha1.Outcome, string) {
 }
 
 func (a *attempt) execute(ctx context.Context) (err error) {
-	if err := cmp.Or(context.Cause(ctx), a.journal.begin(), a.setEnvironment()); err != nil {
+	if a.Start == "" {
+		err = cmp.Or(context.Cause(ctx), a.journal.begin())
+	}
+	if err := cmp.Or(err, a.setEnvironment()); err != nil {
 		return err
 	}
 	path := layout.AttemptLog(a.StateDir, a.Team.Namespace, a.Team.Name, a.task.Name, a.ID.Number)
@@ -190,9 +197,9 @@ func (a *attempt) newWorktree(ctx context.Context, purpose string, at workspace.
 	return tree, nil
 }
 
-// notice shows, or with no reason clears, why a running attempt seems not to move. It is only advice, so it may fail.
-func (a *attempt) notice(ctx context.Context, reason, message string) {
-	_ = a.editAttempt(ctx, a.ID, nil, func(task *v1alpha1.Task) {
+// notice shows what a running attempt is doing or, with a reason, why it seems not to move.
+func (a *attempt) notice(ctx context.Context, reason, message string) error {
+	return a.editAttempt(ctx, a.ID, nil, func(task *v1alpha1.Task) {
 		task.Status.Reason, task.Status.Message = reason, text.Line(a.secrets.Mask(message), 500)
 	})
 }

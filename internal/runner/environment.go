@@ -16,7 +16,7 @@ import (
 func (a *attempt) setEnvironment() error {
 	a.env = slices.DeleteFunc(workspace.WithoutRepository(a.Env), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		return slices.Contains([]string{"CREWCTL_STATE_DIR", "CREWCTL_RESULT", "CREWCTL_ROLE", "CREWCTL_MODEL", "PWD", "OLDPWD"}, name)
+		return slices.Contains([]string{"CREWCTL_STATE_DIR", "CREWCTL_RESULT", "CREWCTL_ROLE", "CREWCTL_MODEL", "CREWCTL_TOOLS_URL", "CREWCTL_TOOLS_TOKEN", "PWD", "OLDPWD"}, name)
 	})
 	var err error
 	if a.env, a.secrets, err = secret.Environment(a.env, a.team.Spec.Env); err != nil {

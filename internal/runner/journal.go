@@ -50,7 +50,7 @@ func (j *journal) begin() (err error) {
 	return j.file.Truncate(0)
 }
 
-func (j *journal) note(e entry) error {
+func (j *journal) note(e any) error {
 	line, err := json.Marshal(e)
 	if err != nil {
 		return err

@@ -18,7 +18,7 @@ type purse struct {
 	settled map[string]*lifecycle.Tally
 	// calls holds each call until the API shows its cost.
 	calls   map[attemptID]*spending
-	changed chan struct{}
+	changed broadcast
 }
 
 type spending struct {
@@ -29,7 +29,7 @@ type spending struct {
 }
 
 func newPurse() *purse {
-	return &purse{settled: map[string]*lifecycle.Tally{}, calls: map[attemptID]*spending{}, changed: make(chan struct{})}
+	return &purse{settled: map[string]*lifecycle.Tally{}, calls: map[attemptID]*spending{}}
 }
 
 func (p *purse) tally(run string) *lifecycle.Tally {
@@ -52,8 +52,7 @@ func (p *purse) observe(before, after *v1alpha1.Task) {
 	if after != nil {
 		p.tally(after.Status.RunID).Add(&after.Status)
 	}
-	close(p.changed)
-	p.changed = make(chan struct{})
+	p.changed.announce()
 }
 
 // total returns what the run has spent, and how many more dollars its live calls may spend.
@@ -72,7 +71,7 @@ func (p *purse) total(team *v1alpha1.Team) (spent v1alpha1.Usage, reserved float
 func (p *purse) open(ctx context.Context, id attemptID, team func() *v1alpha1.Team, peers int, stop context.CancelCauseFunc) (float64, error) {
 	for {
 		p.mu.Lock()
-		now, changed := team(), p.changed
+		changed, now := p.changed.next(), team()
 		spent, reserved, holders := p.total(now)
 		share, enough := lifecycle.Share(now.Spec.Budget, spent, reserved, holders, peers)
 		if enough {

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"crewctl.dev/crewctl/api/v1alpha1"
+	"crewctl.dev/crewctl/internal/agenttools"
 	"crewctl.dev/crewctl/internal/kube"
 	"crewctl.dev/crewctl/internal/proc"
 	"crewctl.dev/crewctl/internal/runnerdir"
@@ -53,6 +54,11 @@ type runner struct {
 	away  atomic.Bool
 	wake  chan struct{}
 	purse *purse
+	post  post
+	// tools starts the server of the agents' tools when the first agent needs it.
+	tools func() (*agenttools.Server, error)
+	// lifetime ends when the runner does.
+	lifetime context.Context
 
 	mu    sync.Mutex
 	slots map[string]*slot
@@ -74,6 +80,7 @@ func Run(ctx context.Context, options Options) error {
 	}
 	ctx, r.stop = context.WithCancelCause(ctx)
 	defer r.stop(nil)
+	r.lifetime, r.tools = ctx, sync.OnceValues(agenttools.Listen)
 	release, err := r.dir.Take(ctx)
 	if errors.Is(err, runnerdir.ErrTaken) {
 		return nil
@@ -103,7 +110,9 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return nil
 	}
+	r.recoverPost(ctx)
 	r.serve(ctx)
+	r.closePost()
 	_ = runnerdir.Sweep(r.root) // The folder stays if worktrees do.
 	return nil
 }
@@ -160,7 +169,10 @@ func (r *runner) observe(before, after client.Object) {
 	defer r.mu.Unlock()
 	for _, object := range []client.Object{before, after} {
 		switch object := object.(type) {
+		case *v1alpha1.Message:
+			r.post.changed.announce()
 		case *v1alpha1.Team:
+			r.post.changed.announce()
 			for _, s := range r.slots {
 				s.poke()
 			}
@@ -173,13 +185,6 @@ func (r *runner) observe(before, after client.Object) {
 				r.slots[worker.Name].poke()
 			}
 		}
-	}
-}
-
-func signal(wake chan struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
 	}
 }
 
@@ -205,19 +210,5 @@ func (r *runner) open(repository, runID string) (*workspace.Run, error) {
 func (r *runner) closeRepositories() {
 	for _, repo := range r.repos {
 		repo.Close()
-	}
-}
-
-// keyedMutex is a mutex for each key that is in use.
-type keyedMutex struct{ held sync.Map }
-
-func (k *keyedMutex) lock(key string) (unlock func()) {
-	released := make(chan struct{})
-	for {
-		other, taken := k.held.LoadOrStore(key, released)
-		if !taken {
-			return func() { k.held.Delete(key); close(released) }
-		}
-		<-other.(chan struct{})
 	}
 }

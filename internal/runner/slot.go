@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -36,11 +37,14 @@ type slot struct {
 	ended []attemptID
 	// answered is the request to stop that was last carried out.
 	answered string
+	// lent is a claim that an earlier runner left standing. lending is true while one is waited for.
+	lent    *entry
+	lending atomic.Bool
 
 	state sync.Mutex
 	// working is true while the slot does something that the runner must not exit in the middle of.
 	working   bool
-	current   attemptID
+	running   attemptID
 	interrupt context.CancelCauseFunc
 }
 
@@ -83,11 +87,11 @@ func (s *slot) poke() {
 		return
 	}
 	switch worker := s.mirror.Worker(s.key); {
-	case worker == nil || !slices.ContainsFunc(s.mirror.Bound(s.key), func(task *v1alpha1.Task) bool { return idOf(task) == s.current }):
+	case worker == nil || !slices.ContainsFunc(s.mirror.Bound(s.key), func(task *v1alpha1.Task) bool { return idOf(task) == s.running }):
 		s.interrupt(errSuperseded)
 	case worker.Spec.Shutdown != nil && worker.Spec.Shutdown.Force:
 		s.interrupt(proc.ErrForce)
-	case worker.Spec.Shutdown != nil:
+	case worker.Spec.Shutdown != nil && !s.lending.Load():
 		s.interrupt(errShutdown)
 	}
 }
@@ -152,7 +156,7 @@ func (s *slot) run(ctx context.Context, team *v1alpha1.Team, task *v1alpha1.Task
 	attemptCtx, interrupt := context.WithCancelCause(ctx)
 	defer interrupt(nil)
 	s.state.Lock()
-	s.current, s.interrupt = id, interrupt
+	s.running, s.interrupt = id, interrupt
 	s.state.Unlock()
 	s.poke()
 
@@ -188,6 +192,10 @@ func (s *slot) recover(ctx context.Context, left []workspace.Record) {
 	}
 	last, found := s.journal.last()
 	if !found {
+		return
+	}
+	if last.Report.Outcome == "" && s.stillLent(&last) {
+		s.lent = &last
 		return
 	}
 	if last.Report.Outcome == "" {

@@ -31,9 +31,9 @@ func (a *attempt) work(ctx context.Context) error {
 		return a.adopt(ctx, claim.Landed)
 	}
 	// An agent that had finished when its attempt was cut short is not paid for twice.
-	called := !a.Report.AgentDone
+	called := !a.Report.AgentDone || a.Start != ""
 	if called {
-		if err := a.callAgent(ctx); err != nil {
+		if err := a.takeTurn(ctx); err != nil {
 			return err
 		}
 	}
@@ -168,7 +168,7 @@ func (a *attempt) retryLanding(ctx context.Context, step func() error) (supersed
 		}
 		if err != nil && !shown {
 			shown = true
-			a.notice(ctx, v1alpha1.ReasonLandingDelayed, fmt.Sprintf("its work is saved, and lands by itself once this is mended: %v", err))
+			_ = a.notice(ctx, v1alpha1.ReasonLandingDelayed, fmt.Sprintf("its work is saved, and lands by itself once this is mended: %v", err))
 		}
 		return err
 	})

@@ -54,6 +54,9 @@ func (d Dir) WorkMark() string { return d.mark() + "/work" }
 // Log is where the runner's own output goes.
 func (d Dir) Log() string { return filepath.Join(d.Path, "runner.log") }
 
+// Receipts is the record of the messages that were delivered.
+func (d Dir) Receipts() string { return filepath.Join(d.Path, "receipts") }
+
 // Journal is the record of a worker's attempt in flight.
 func (d Dir) Journal(worker string) string {
 	return filepath.Join(d.Path, text.Slug(worker, 100)+"-"+text.Hash(worker)+".jsonl")

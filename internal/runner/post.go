@@ -1,0 +1,112 @@
+package runner
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"os"
+	"slices"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"crewctl.dev/crewctl/api/v1alpha1"
+	"crewctl.dev/crewctl/internal/mail"
+)
+
+// post hands each message to its worker once. A delivery goes to disk at once and to the API when it can, so neither a
+// server that is away nor a runner that dies makes it happen again.
+type post struct {
+	// changed is announced for each change to a message or the team.
+	changed broadcast
+
+	mu sync.Mutex
+	// taken holds what has been delivered, or is on its way to an agent.
+	taken    map[addressed]bool
+	unmarked int
+	marking  sync.WaitGroup
+}
+
+type addressed struct {
+	Message types.UID `json:"uid"`
+	Worker  string    `json:"worker"`
+}
+
+type receipt struct {
+	addressed
+	Name string       `json:"name"`
+	Via  v1alpha1.Via `json:"via"`
+}
+
+// recoverPost finishes recording what an earlier runner delivered.
+func (r *runner) recoverPost(ctx context.Context) {
+	r.post.taken = map[addressed]bool{}
+	data, _ := os.ReadFile(r.dir.Receipts())
+	for line := range bytes.Lines(data) {
+		if got := (receipt{}); json.Unmarshal(line, &got) == nil {
+			r.post.taken[got.addressed] = true
+			r.markDelivered(ctx, got)
+		}
+	}
+}
+
+func (r *runner) closePost() {
+	if r.post.marking.Wait(); r.post.unmarked == 0 {
+		_ = os.Remove(r.dir.Receipts())
+	}
+}
+
+func (r *runner) markDelivered(ctx context.Context, got receipt) {
+	r.post.marking.Go(func() {
+		key, delivery := client.ObjectKey{Namespace: r.Team.Namespace, Name: got.Name}, v1alpha1.Delivery{Worker: got.Worker, Via: got.Via, Time: metav1.Now()}
+		if err := r.insist(ctx, "recording the delivery of "+got.Name, func(ctx context.Context) error {
+			_, err := mail.MarkDelivered(ctx, r.client, key, delivery)
+			return client.IgnoreNotFound(err)
+		}); err != nil {
+			r.post.mu.Lock()
+			r.post.unmarked++
+			r.post.mu.Unlock()
+		}
+	})
+}
+
+// takeMail returns the worker's new messages, oldest first. They must then be delivered or given back.
+func (a *attempt) takeMail() []*v1alpha1.Message {
+	worker := a.mirror.Worker(a.key)
+	if worker == nil {
+		return nil
+	}
+	a.post.mu.Lock()
+	defer a.post.mu.Unlock()
+	return slices.DeleteFunc(mail.Inbox(a.mirror.Messages(a.Team), a.ID.RunID, worker), func(message *v1alpha1.Message) bool {
+		to, from := addressed{message.UID, a.binding.Worker}, message.Spec.From
+		// What one agent tells another must not sway whoever plans or judges their work.
+		if a.post.taken[to] || !a.task.IsWork() && from != v1alpha1.Person && from != v1alpha1.Lead {
+			return true
+		}
+		a.post.taken[to] = true
+		return false
+	})
+}
+
+func (a *attempt) giveBack(messages []*v1alpha1.Message) {
+	a.post.mu.Lock()
+	defer a.post.mu.Unlock()
+	for _, message := range messages {
+		delete(a.post.taken, addressed{message.UID, a.binding.Worker})
+	}
+}
+
+func (a *attempt) delivered(messages []*v1alpha1.Message, via v1alpha1.Via) {
+	for _, message := range messages {
+		got := receipt{addressed{message.UID, a.binding.Worker}, message.Name, via}
+		receipts := journal{path: a.dir.Receipts()}
+		if err := receipts.note(got); err != nil {
+			a.Log.Error(err, "cannot record a delivery")
+		}
+		_ = receipts.close()
+		a.markDelivered(a.lifetime, got)
+	}
+}

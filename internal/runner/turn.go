@@ -1,0 +1,105 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"crewctl.dev/crewctl/api/v1alpha1"
+	"crewctl.dev/crewctl/internal/answer"
+	"crewctl.dev/crewctl/internal/prompt"
+	"crewctl.dev/crewctl/internal/text"
+	"crewctl.dev/crewctl/internal/workspace"
+)
+
+// takeTurn gives an agent, or an external worker, the tip of the result with any earlier work on top, and saves what it
+// leaves.
+func (a *attempt) takeTurn(ctx context.Context) error {
+	if a.Start != "" {
+		return a.resumeLending(ctx)
+	}
+	if lease := a.binding.Lease; lease != nil && lease.Worktree != "" {
+		return fail(v1alpha1.OutcomeHostLost, "the record of the claim was lost with its runner")
+	}
+	tip, err := a.git.Tip()
+	if err != nil {
+		return err
+	}
+	tree, err := a.worktree(ctx, tip)
+	if err != nil {
+		return err
+	}
+	earlier, err := a.carry(tip)
+	if err != nil {
+		return err
+	}
+	call := &prompt.Call{
+		Team: a.team, Task: a.task, Role: a.binding.Role, ReadOnly: a.ReadOnly, Contract: answer.For(a.team, a.task, a.binding.Role),
+		CarriedCommit: earlier.commit, Conflicts: a.Report.Conflicts,
+	}
+	if err := a.addContext(call, tip); err != nil {
+		return err
+	}
+	a.Start, a.Message, a.Report.Commit = tip.ID, a.subject(), tip.ID
+	if err := cmp.Or(context.Cause(ctx), a.journal.note(a.entry)); err != nil {
+		return err
+	}
+	tree.HandOver()
+	if a.binding.Lease != nil {
+		return a.conclude(a.lend(ctx, call), tip, earlier)
+	}
+	return a.conclude(a.runAgent(ctx, call), tip, earlier)
+}
+
+// carried is earlier work that has been put into the worktree.
+type carried struct {
+	commit string
+	// conflicted is the tree with the markers, if the work did not fit.
+	conflicted string
+}
+
+func (a *attempt) carry(tip workspace.Commit) (carried, error) {
+	if a.Report.Work == "" {
+		a.Report.Conflicts = nil
+		return carried{}, nil
+	}
+	work, err := a.git.Commit(a.Report.Work)
+	if err != nil {
+		return carried{}, err
+	}
+	tree, conflicts, err := a.tree.Carry(tip, work)
+	if len(conflicts) > 0 {
+		a.Report.Conflicts = first(conflicts)
+		return carried{work.ID, tree}, err
+	}
+	if a.task.Status.Attempts[len(a.task.Status.Attempts)-2].Outcome == v1alpha1.OutcomeConflict {
+		a.Report.Conflicts = nil
+	}
+	return carried{commit: work.ID}, err
+}
+
+// conclude saves the work of a turn, however that ended, and returns its failure, if any.
+func (a *attempt) conclude(failure error, start workspace.Commit, earlier carried) error {
+	a.Report.AgentDone = failure == nil && earlier.conflicted == ""
+	// The work must be saved, even if the journal cannot say so.
+	_ = a.journal.note(a.entry)
+	left, err := a.save(a.tree, start)
+	if a.binding.Lease != nil {
+		// Nothing stops an external worker from writing on.
+		a.tree.HandOver()
+	}
+	if err != nil {
+		a.Report.AgentDone = false
+		return fmt.Errorf("cannot save the work, which stays in %s: %w", a.tree.Dir, err)
+	}
+	if left == earlier.conflicted && (failure != nil || a.Report.Answer.Unchanged == "") {
+		// Nothing was resolved, so the next attempt meets the conflict afresh, also one that has no markers.
+		a.Report.Work = earlier.commit
+		failure = cmp.Or(failure, fail(v1alpha1.OutcomeConflictMarkers, "the conflicts in %s were not resolved", text.List(a.Report.Conflicts, 10)))
+	}
+	if a.Report.AgentDone = failure == nil; failure == nil {
+		a.Report.Conflicts = nil
+	}
+	_ = a.journal.note(a.entry)
+	return failure
+}
