@@ -47,6 +47,23 @@ func (u Usage) Plus(other Usage) Usage {
 	return Usage{USD: sum(u.USD, other.USD), Tokens: sum(u.Tokens, other.Tokens), UnpricedCalls: u.UnpricedCalls + other.UnpricedCalls}
 }
 
+// Minus returns what u has beyond another usage.
+func (u Usage) Minus(other Usage) Usage {
+	return Usage{USD: excess(u.USD, other.USD), Tokens: excess(u.Tokens, other.Tokens), UnpricedCalls: max(0, u.UnpricedCalls-other.UnpricedCalls)}
+}
+
+func excess[N int64 | float64](a, b *N) *N {
+	// Dollars that were summed in another order may differ in their last digits.
+	const rounding = 1e-7
+	switch {
+	case a == nil || b == nil:
+		return a
+	case float64(*a-*b) > rounding:
+		return new(*a - *b)
+	}
+	return nil
+}
+
 func sum[N int64 | float64](a, b *N) *N {
 	if a == nil || b == nil {
 		if a == nil {

@@ -1,6 +1,10 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"cmp"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // TaskPhase sums up a task.
 type TaskPhase string
@@ -218,6 +222,9 @@ type AttemptResult struct {
 	// SavedRef is the git ref that holds what the agent wrote.
 	// +optional
 	SavedRef string `json:"savedRef,omitempty"`
+	// Unsaved is the worktree, if what the agent wrote could not be saved and is still only there.
+	// +optional
+	Unsaved string `json:"unsaved,omitempty"`
 	// Work is the commit that the next attempt starts from.
 	// +optional
 	Work string `json:"work,omitempty"`
@@ -321,6 +328,11 @@ type Answer struct {
 	// Handoff is what later stages should know.
 	// +optional
 	Handoff Handoff `json:"handoff,omitzero"`
+}
+
+// Objects reports whether the answer judges something, and finds against it.
+func (a *Answer) Objects() bool {
+	return !(&Answer{Verdict: cmp.Or(a.Verdict, VerdictApprove), Findings: a.Findings}).Approves()
 }
 
 // Approves reports whether the answer is an approval with no finding that overrides it.

@@ -111,6 +111,17 @@ type TeamStatus struct {
 	// Usage is what this run consumed.
 	// +optional
 	Usage Usage `json:"usage,omitzero"`
+	// RetiredUsage is the part of usage whose Tasks have been deleted.
+	// +optional
+	RetiredUsage Usage `json:"retiredUsage,omitzero"`
+	// Needs lists the roles that answers have called for.
+	// +optional
+	// +listType=atomic
+	Needs []string `json:"needs,omitempty"`
+	// Changed lists paths that the run has changed, until there are enough to tell whether the change is risky.
+	// +optional
+	// +listType=atomic
+	Changed []string `json:"changed,omitempty"`
 	// ActiveSince is when the team last began to run. It is absent while the team is at rest.
 	// +optional
 	ActiveSince *metav1.MicroTime `json:"activeSince,omitempty"`

@@ -218,6 +218,7 @@ type Repository struct {
 
 // EnvVar is one environment variable.
 // +kubebuilder:validation:XValidation:rule="!(has(self.value) && has(self.fromEnv))",message="set value or fromEnv, not both"
+// +kubebuilder:validation:XValidation:rule="!has(self.value) || self.value.size() < 16 || !self.name.matches('(?i)(KEY|TOKEN|SECRET|PASSWORD)$')",message="this looks like a secret, which must not be stored; export it and name the variable in fromEnv"
 type EnvVar struct {
 	// Name is the variable's name.
 	// +kubebuilder:validation:MaxLength=256
@@ -225,6 +226,7 @@ type EnvVar struct {
 	Name string `json:"name"`
 	// Value is stored in the Team, so it must not be a secret.
 	// +optional
+	// +kubebuilder:validation:MaxLength=65536
 	Value string `json:"value,omitempty"`
 	// FromEnv names a variable of the command that started the team. Its value is treated as a secret.
 	// +optional

@@ -824,6 +824,17 @@ func (in *TeamStatus) DeepCopyInto(out *TeamStatus) {
 	in.Quarantines.DeepCopyInto(&out.Quarantines)
 	out.Tasks = in.Tasks
 	in.Usage.DeepCopyInto(&out.Usage)
+	in.RetiredUsage.DeepCopyInto(&out.RetiredUsage)
+	if in.Needs != nil {
+		in, out := &in.Needs, &out.Needs
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
+	if in.Changed != nil {
+		in, out := &in.Changed, &out.Changed
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	if in.ActiveSince != nil {
 		in, out := &in.ActiveSince, &out.ActiveSince
 		*out = (*in).DeepCopy()

@@ -2,6 +2,7 @@ package team
 
 import (
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -61,6 +62,8 @@ func (r *Reconciler) awaitTaskEdits(ctx context.Context, team *v1alpha1.Team) er
 	return nil
 }
 
+var generated = regexp.MustCompile(`-([0-9a-f]{8}|worker-[0-9]+|lead)$`)
+
 // corruptChildren returns the paths of the unreadable objects that are, or may be, this team's.
 func (r *Reconciler) corruptChildren(team *v1alpha1.Team, tasks []*v1alpha1.Task) (paths []string) {
 	for _, corrupt := range r.Corrupt {
@@ -70,7 +73,7 @@ func (r *Reconciler) corruptChildren(team *v1alpha1.Team, tasks []*v1alpha1.Task
 		// A generated name begins with its team's. A person's may be anything, but then the team is a task short.
 		namedFor := ""
 		for _, other := range r.View.Teams() {
-			if other.Namespace == team.Namespace && strings.HasPrefix(corrupt.Object.Name, other.Name+"-") && len(other.Name) > len(namedFor) {
+			if other.Namespace == team.Namespace && strings.HasPrefix(corrupt.Object.Name, other.Name+"-") && generated.MatchString(corrupt.Object.Name) && len(other.Name) > len(namedFor) {
 				namedFor = other.Name
 			}
 		}

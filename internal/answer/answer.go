@@ -2,6 +2,7 @@
 package answer
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -34,6 +35,8 @@ const (
 	Ruling
 	// Reply is the lead's guidance on a question, or none if it cannot answer.
 	Reply
+	// Opinion is the report of a reviewer's role in a work task. It may have a verdict and findings.
+	Opinion
 )
 
 // MaxSummary bounds a summary.
@@ -58,6 +61,8 @@ type Contract struct {
 func For(team *v1alpha1.Team, task *v1alpha1.Task, role string) Contract {
 	contract := Contract{MaxTasks: int(team.Spec.MaxPlannedTasks), Routing: team.Status.Routing}
 	switch stage := task.Stage(); {
+	case task.IsWork() && routing.Reviews(role):
+		contract.Kind = Opinion
 	case task.IsWork():
 	case task.IsQuestion():
 		contract.Kind = Reply
@@ -74,7 +79,7 @@ func For(team *v1alpha1.Team, task *v1alpha1.Task, role string) Contract {
 }
 
 // Required reports whether a call that gives no answer has failed.
-func (c Contract) Required() bool { return c.Kind != Report }
+func (c Contract) Required() bool { return c.Kind != Report && c.Kind != Opinion }
 
 func neededRoles() []string {
 	return []string{routing.Analyst, routing.Architect, routing.Critic, routing.SecurityReviewer, routing.CodeReviewer, routing.TestEngineer}
@@ -131,6 +136,9 @@ func (c Contract) Parse(raw []byte) (summary string, answer v1alpha1.Answer, err
 	case Review:
 		answer.Verdict = given.Verdict
 		answer.Findings, err = review(given.Verdict, given.Findings)
+	case Opinion:
+		answer.Verdict = given.Verdict
+		answer.Findings, err = review(cmp.Or(given.Verdict, v1alpha1.VerdictApprove), given.Findings)
 	case Ruling:
 		if answer.Decision, answer.Guidance = given.Decision, text.Head(given.Guidance, MaxSummary); !slices.Contains(decisions(), given.Decision) {
 			err = fmt.Errorf("decision: %q is not one of retry, unblock, skip, fail", text.Head(string(given.Decision), 100))
@@ -195,6 +203,7 @@ func (c Contract) plan(given []v1alpha1.NamedTask) ([]v1alpha1.NamedTask, error)
 // fault returns the first field of a planned task that a Task's schema, or this team, would not accept.
 func (c Contract) fault(task *v1alpha1.NamedTask) (name, message string) {
 	offered := routing.Offered(c.Routing)
+	role, _ := routing.Canonical(task.Role) // An unknown role is reported with the graph.
 	switch {
 	case task.Name == "" || len(validation.IsValidLabelValue(task.Name)) > 0:
 		return "name", "must be 1 to 63 letters, digits and hyphens"
@@ -204,6 +213,8 @@ func (c Contract) fault(task *v1alpha1.NamedTask) (name, message string) {
 		return "provider", fmt.Sprintf("must be left out, or one of %v", offered)
 	case !slices.Contains([]v1alpha1.Tier{"", v1alpha1.TierHigh, v1alpha1.TierMedium, v1alpha1.TierLow}, task.Tier):
 		return "tier", "must be left out, or one of HIGH, MEDIUM, LOW"
+	case routing.Reviews(role) && !task.ReadOnly:
+		return "role", "a reviewer cannot change files; choose another role, or set readOnly"
 	case len(task.BlockedBy) > v1alpha1.MaxTasks:
 		return "blockedBy", "is too long"
 	case len(task.Files) > maxListItems || slices.ContainsFunc(task.Files, func(f string) bool { return f == "" || len(f) > 1024 }):

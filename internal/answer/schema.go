@@ -60,7 +60,7 @@ func (c Contract) Schema() []byte {
 		properties["guidance"] = str("With retry: what the next attempt must do differently.")
 	case Reply:
 		properties["guidance"] = str("Your answer, which the worker gets. Leave it out if only a person can answer.")
-	case Review:
+	case Review, Opinion:
 		required = append(required, "verdict")
 		properties["verdict"] = oneOf(verdicts())
 		properties["findings"] = list("One for each fault. Critical and major ones send the work back.", object(schema{

@@ -60,8 +60,13 @@ func (t *Tally) count(status *v1alpha1.TaskStatus, sign int) {
 	}
 }
 
-// Usage returns the total, and never less than what is on record: deleting a task does not bring its cost back.
-func (t *Tally) Usage(recorded v1alpha1.Usage) v1alpha1.Usage {
+// Usage returns what a run has used, with what the status has on record: deleting a task does not bring its cost back.
+func (t *Tally) Usage(team *v1alpha1.TeamStatus) v1alpha1.Usage {
+	return AtLeast(t.OfTasks().Plus(team.RetiredUsage), team.Usage)
+}
+
+// OfTasks returns what the tasks that are counted have used.
+func (t *Tally) OfTasks() v1alpha1.Usage {
 	total := v1alpha1.Usage{UnpricedCalls: t.unpriced}
 	if t.withUSD > 0 {
 		total.USD = new(float64(t.nanoUSD) / 1e9)
@@ -69,7 +74,7 @@ func (t *Tally) Usage(recorded v1alpha1.Usage) v1alpha1.Usage {
 	if t.withTokens > 0 {
 		total.Tokens = new(t.tokens)
 	}
-	return AtLeast(total, recorded)
+	return total
 }
 
 // Unfit reports whether the Worker with this object name has failed enough tasks to be quarantined.

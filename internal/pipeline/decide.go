@@ -165,7 +165,10 @@ func (p *pass) index() {
 			p.work = append(p.work, task)
 		}
 	}
-	p.status.Usage = p.tally.Usage(p.status.Usage)
+	if len(p.Unreadable) == 0 && p.Team.DeletionTimestamp == nil {
+		p.status.RetiredUsage = lifecycle.AtLeast(p.status.RetiredUsage, p.status.Usage.Minus(p.tally.OfTasks()))
+	}
+	p.status.Usage = p.tally.Usage(p.status)
 }
 
 func (p *pass) phase(task *v1alpha1.Task) v1alpha1.TaskPhase { return lifecycle.Phase(task, p.status) }
@@ -204,7 +207,7 @@ func (p *pass) target() state {
 		return target
 	}
 	if p.spec.State == v1alpha1.StateSuspended {
-		return paused(v1alpha1.ReasonSuspended, "suspended, with all work saved; %s goes on", p.command("resume")).interrupting()
+		return paused(v1alpha1.ReasonSuspended, "suspended, %s; %s goes on", p.howSaved(), p.command("resume")).interrupting()
 	}
 	if target.phase.AtRest() || p.status.RunID == "" {
 		return target
@@ -219,8 +222,16 @@ func (p *pass) target() state {
 
 func (p *pass) cancel() state {
 	p.status.Cancelled = true
-	return state{v1alpha1.TeamCancelled, v1alpha1.ReasonCancelled,
-		"cancelled, with all work saved; " + p.command("rerun") + " starts a fresh run", true}
+	return state{v1alpha1.TeamCancelled, v1alpha1.ReasonCancelled, "cancelled, " + p.howSaved() + "; " + p.command("rerun") + " starts a fresh run", true}
+}
+
+func (p *pass) howSaved() string {
+	for _, task := range p.Tasks {
+		if last := p.statusOf(task).LastAttempt(); last != nil && last.Unsaved != "" {
+			return fmt.Sprintf("but the work of %s could not be saved: it is in %s until `crewctl cleanup` saves it", v1alpha1.ShortName(task), last.Unsaved)
+		}
+	}
+	return "with all work saved"
 }
 
 func (p *pass) complete() bool { return p.status.Stage == v1alpha1.StageComplete && !p.workRemains() }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"crewctl.dev/crewctl/api/v1alpha1"
 	"crewctl.dev/crewctl/internal/routing"
 )
 
@@ -30,17 +31,36 @@ func sensitivePath(path string) bool {
 	return patterns().sensitive.MatchString(patterns().wordStart.ReplaceAllString(path, "$1-$2"))
 }
 
-// risky reports whether the work that has landed is large, or touches a sensitive path.
-func (p *pass) risky() bool {
-	changed := map[string]bool{}
-	for _, task := range p.work {
-		for _, path := range p.statusOf(task).Changed {
-			if changed[path] = true; len(changed) > largeChange || sensitivePath(path) {
-				return true
+// noteCalls copies to the status what calls for a reviewer, so that deleting a finished Task dismisses none.
+func (p *pass) noteCalls() {
+	status, risky := p.status, p.risky()
+	for _, task := range p.Tasks {
+		done := p.statusOf(task)
+		if !task.InRun(status.RunID) || done.Phase != v1alpha1.TaskComplete {
+			continue
+		}
+		needs := done.Answer.Needs
+		// A review that ran as work, and objected, has to be satisfied by the result.
+		if last := done.LastAttempt(); task.IsWork() && last != nil && done.Answer.Objects() {
+			needs = append(slices.Clip(needs), last.Role)
+		}
+		for _, role := range needs {
+			if !slices.Contains(status.Needs, role) {
+				status.Needs = append(status.Needs, role)
+			}
+		}
+		for _, path := range done.Changed {
+			if !risky && !slices.Contains(status.Changed, path) {
+				status.Changed = append(status.Changed, path)
+				risky = p.risky()
 			}
 		}
 	}
-	return false
+}
+
+// risky reports whether the work that has landed is large, or touches a sensitive path.
+func (p *pass) risky() bool {
+	return len(p.status.Changed) > largeChange || slices.ContainsFunc(p.status.Changed, sensitivePath)
 }
 
 // extraReviewers returns the roles that judge the result beside the verifier.
@@ -50,7 +70,15 @@ func (p *pass) extraReviewers(risky bool) []string {
 		// An architect is called for when the architecture changes.
 		routing.CodeReviewer: risky || patterns().codeReview.MatchString(p.status.Goal) || p.asked(routing.Architect),
 	}
-	return slices.DeleteFunc([]string{routing.SecurityReviewer, routing.CodeReviewer, routing.TestEngineer}, func(role string) bool {
-		return !wanted[role] && !p.asked(role)
+	for _, slot := range p.status.Routing.Exec {
+		wanted[slot.Role] = wanted[slot.Role] || routing.Reviews(slot.Role)
+	}
+	// The critic that an answer calls for is the prd stage's. One that objected as work is heard again here.
+	wanted[routing.Critic] = wanted[routing.Critic] || slices.ContainsFunc(p.work, func(task *v1alpha1.Task) bool {
+		last := p.statusOf(task).LastAttempt()
+		return last != nil && last.Role == routing.Critic && task.Status.Answer.Objects()
+	})
+	return slices.DeleteFunc([]string{routing.SecurityReviewer, routing.CodeReviewer, routing.TestEngineer, routing.Critic}, func(role string) bool {
+		return !wanted[role] && (role == routing.Critic || !p.asked(role))
 	})
 }

@@ -41,6 +41,7 @@ func (p *pass) advance() state {
 		p.enter(v1alpha1.StagePlan)
 	}
 	p.followBranch()
+	p.noteCalls()
 	if stage := p.status.Stage; (stage == v1alpha1.StageVerify || stage == v1alpha1.StageComplete) && p.workRemains() {
 		p.enter(v1alpha1.StageExec)
 	}
@@ -180,10 +181,5 @@ func (p *pass) followBranch() {
 
 // asked reports whether any answer so far has called for a role.
 func (p *pass) asked(role string) bool {
-	for _, task := range p.byName {
-		if status := p.statusOf(task); status.Phase == v1alpha1.TaskComplete && slices.Contains(status.Answer.Needs, role) {
-			return true
-		}
-	}
-	return false
+	return slices.Contains(p.status.Needs, role)
 }

@@ -12,7 +12,7 @@ import (
 
 // reviewers lists the roles that may judge a result, in the order in which their findings are taken.
 func reviewers() []string {
-	return []string{routing.Verifier, routing.SecurityReviewer, routing.CodeReviewer, routing.TestEngineer, routing.Architect}
+	return []string{routing.Verifier, routing.SecurityReviewer, routing.CodeReviewer, routing.TestEngineer, routing.Critic, routing.Architect}
 }
 
 func (p *pass) verifyPlace() place { return pipelinePlace(v1alpha1.StageVerify, p.status.Round) }

@@ -97,7 +97,7 @@ func Build(call Call) (system, task string, err error) {
 		Call: call, RoleText: string(role), Name: v1alpha1.ShortName(call.Task), Task: call.Task.Spec.Work,
 		Goal: team.Status.Goal, Base: team.Status.BaseCommit, Criteria: team.Criteria(), Handoffs: team.Status.Handoffs,
 		TeamChecks: team.Spec.Checks, Protect: team.Spec.Protect,
-		Reviews: call.Contract.Kind == answer.Review, WantsCriteria: call.Contract.Kind == answer.Criteria,
+		Reviews: call.Contract.Kind == answer.Review || call.Contract.Kind == answer.Opinion, WantsCriteria: call.Contract.Kind == answer.Criteria,
 		Failure: lastFailure(&call.Task.Status), Guidance: call.Task.Annotations[v1alpha1.AnnotationGuidance],
 	}
 	if strings.HasPrefix(v.Task.Description, v.Task.Subject) {
@@ -143,6 +143,9 @@ func asWork(task *v1alpha1.Task, room int) other {
 	summary := task.Status.Summary
 	if why := task.Status.Answer.Unchanged; why != "" {
 		summary = strings.TrimSpace("it changed nothing: " + why + "\n" + summary)
+	}
+	for _, finding := range task.Status.Answer.Findings {
+		summary += fmt.Sprintf("\nFinding (%s) %s: %s", finding.Severity, finding.File, finding.Message)
 	}
 	return other{Description: text.Head(description, room/2), Summary: text.Head(summary, room/2)}
 }

@@ -149,7 +149,7 @@ func Choices(snapshot *v1alpha1.Routing, work *v1alpha1.Work, stage v1alpha1.Sta
 	var choices []Choice
 	for i, slot := range slots {
 		role, err := Canonical(slot.Role)
-		if err != nil {
+		if err != nil || byList && Reviews(role) && !work.ReadOnly {
 			continue
 		}
 		provider := cmp.Or(slot.Provider, snapshot.Roles[role].Provider, snapshot.Agent.Provider)
@@ -158,6 +158,10 @@ func Choices(snapshot *v1alpha1.Routing, work *v1alpha1.Work, stage v1alpha1.Sta
 			choice.Slot = int32(i + 1)
 		}
 		choices = append(choices, choice)
+	}
+	// A list of reviewers alone cannot take work that writes.
+	if byList && len(choices) == 0 {
+		return Choices(snapshot, &v1alpha1.Work{Role: Executor, Tier: work.Tier}, stage)
 	}
 	return choices
 }

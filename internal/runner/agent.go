@@ -182,7 +182,7 @@ func (a *attempt) readResult(ctx context.Context, result provider.Result, contra
 		}
 		return fail(result.Outcome, "%s", withOutput(result.Message, a.logFile.Tail(agentOutput), a.binding.Provider == v1alpha1.ProviderCommand))
 	}
-	summary, given, err := contract.Parse([]byte(a.secrets.Mask(string(result.Answer))))
+	summary, given, err := contract.Parse(a.secrets.MaskJSON(result.Answer))
 	if err != nil {
 		return fail(v1alpha1.OutcomeInvalidAnswer, "%v", err)
 	}

@@ -30,6 +30,9 @@ type attempt struct {
 	binding *v1alpha1.Attempt
 	git     *workspace.Run
 
+	// withheld lists the files of setup that the agent changed.
+	withheld []string
+
 	env     []string
 	secrets *secret.Set
 	logFile *logfile.File
@@ -64,6 +67,9 @@ func (s *slot) attempt(ctx context.Context, team *v1alpha1.Team, task *v1alpha1.
 	s.lent = nil
 	err := a.execute(ctx)
 	a.Report.Outcome, a.Report.Message = classify(ctx, err)
+	if a.Report.Outcome == v1alpha1.OutcomeSucceeded && len(a.withheld) > 0 && !a.ReadOnly {
+		a.Report.Message = "its changes to " + text.List(a.withheld, 5) + " are saved but did not land, as setup made those files"
+	}
 	a.Report.Message = strings.ToValidUTF8(a.secrets.Mask(a.Report.Message), "?")
 	if a.Report.Outcome != v1alpha1.OutcomeInterrupted && a.Report.Outcome != v1alpha1.OutcomeHostLost &&
 		a.Report.Outcome != v1alpha1.OutcomeRepositoryUnavailable {
@@ -88,7 +94,7 @@ func classify(ctx context.Context, err error) (v1alpha1.Outcome, string) {
 		return v1alpha1.OutcomeInterrupted, "interrupted: " + err.Error()
 	case cause == nil || !errors.Is(err, cause):
 		return v1alpha1.OutcomeRepositoryUnavailable, err.Error()
-	case errors.Is(cause, errShutdown), errors.Is(cause, errSuperseded), errors.Is(cause, proc.ErrForce):
+	case errors.Is(cause, errShutdown), errors.Is(cause, errBudget), errors.Is(cause, errSuperseded), errors.Is(cause, proc.ErrForce):
 		return v1alpha1.OutcomeInterrupted, "interrupted: " + cause.Error()
 	}
 	return v1alpha1.OutcomeHostLost, "the runner was stopped during the attempt"

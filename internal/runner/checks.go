@@ -159,7 +159,13 @@ func (a *attempt) checkCommit(ctx context.Context, purpose string, commit worksp
 		return nil, err
 	}
 	defer func() { err = cmp.Or(err, tree.Remove()) }()
-	for _, command := range commands {
+	for i, command := range commands {
+		// What setup or a check such as `lint --fix` rewrites is not in the commit, so no later check may pass on it.
+		if i+len(a.team.Spec.Setup) > 0 {
+			if err := tree.Restore(commit); err != nil {
+				return nil, err
+			}
+		}
 		result, err := a.shell(ctx, tree.Dir, command)
 		if err != nil {
 			return nil, err

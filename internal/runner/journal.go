@@ -20,6 +20,8 @@ type entry struct {
 	ReadOnly bool   `json:"readOnly,omitempty"`
 	// Message is that of the commit which saves the work.
 	Message string `json:"message,omitempty"`
+	// Secrets tells a later runner whether it knows all the secrets that the agent had.
+	Secrets []string `json:"secrets,omitempty"`
 	// Report has no outcome until the attempt has ended.
 	Report lifecycle.Report `json:"report"`
 }

@@ -57,7 +57,7 @@ func (p *purse) observe(before, after *v1alpha1.Task) {
 
 // total returns what the run has spent, and how many more dollars its live calls may spend.
 func (p *purse) total(team *v1alpha1.Team) (spent v1alpha1.Usage, reserved float64, holders int) {
-	spent = p.tally(team.Status.RunID).Usage(v1alpha1.Usage{})
+	spent = p.tally(team.Status.RunID).OfTasks().Plus(team.Status.RetiredUsage)
 	for _, call := range p.calls {
 		if spent = spent.Plus(call.usage); call.reserved > 0 {
 			reserved, holders = reserved+call.reserved, holders+1

@@ -9,14 +9,17 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"crewctl.dev/crewctl/api/v1alpha1"
 	"crewctl.dev/crewctl/internal/kube"
 	"crewctl.dev/crewctl/internal/layout"
+	"crewctl.dev/crewctl/internal/lifecycle"
 	"crewctl.dev/crewctl/internal/proc"
 	"crewctl.dev/crewctl/internal/provider"
+	"crewctl.dev/crewctl/internal/secret"
 	"crewctl.dev/crewctl/internal/workspace"
 )
 
@@ -159,6 +162,7 @@ func (s *slot) run(ctx context.Context, team *v1alpha1.Team, task *v1alpha1.Task
 	s.running, s.interrupt = id, interrupt
 	s.state.Unlock()
 	s.poke()
+	defer s.keepTime(attemptCtx, task, interrupt)()
 
 	unlock := s.taskLocks.lock(task.Name)
 	report := s.attempt(attemptCtx, team, task)
@@ -171,6 +175,29 @@ func (s *slot) run(ctx context.Context, team *v1alpha1.Team, task *v1alpha1.Task
 	s.setWorking(false)
 	_ = s.report(ctx, id, task, report)
 	s.ended = append(s.ended, id)
+}
+
+// keepTime interrupts an attempt when the time budget has run out. The Team controller does so sooner, unless the server
+// is stopped or cannot write.
+func (s *slot) keepTime(ctx context.Context, task *v1alpha1.Task, interrupt context.CancelCauseFunc) (stop func()) {
+	const grace = time.Second
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		for ctx.Err() == nil && task.Action() != v1alpha1.ActionFinish {
+			var due <-chan time.Time
+			changed := s.post.changed.next()
+			if team := s.mirror.Team(s.Team); team != nil && team.Spec.Budget.Duration != "" {
+				due = time.After(team.Spec.Budget.Duration.Or(0) - lifecycle.Active(&team.Status, time.Now()) + grace)
+			}
+			select {
+			case <-due:
+				interrupt(errBudget)
+			case <-changed:
+			case <-ctx.Done():
+			}
+		}
+	}()
+	return cancel
 }
 
 // recover takes over what an earlier runner left: it saves the work of the attempt that was in flight, and reports it.
@@ -203,7 +230,7 @@ func (s *slot) recover(ctx context.Context, left []workspace.Record) {
 		if last.Start != "" {
 			if err := s.saveLeftWork(&last, unopened); err != nil {
 				last.Report.AgentDone = false
-				last.Report.Outcome, last.Report.Message = v1alpha1.OutcomeRepositoryUnavailable, "cannot save the work: "+err.Error()
+				last.Report.Outcome, last.Report.Message = v1alpha1.OutcomeRepositoryUnavailable, err.Error()
 			}
 		}
 		if err := s.journal.note(last); err != nil {
@@ -230,8 +257,20 @@ func (s *slot) saveLeftWork(last *entry, unopened error) error {
 		return err
 	}
 	provider.Tidy(s.tree.Dir)
-	_, err = last.save(s.tree, start)
-	return err
+	saved, err := last.save(s.tree, start)
+	if err != nil {
+		return err
+	}
+	var variables []v1alpha1.EnvVar
+	if team := s.mirror.Team(s.Team); team != nil {
+		variables = team.Spec.Env
+	}
+	_, secrets, _ := secret.Environment(s.Env, variables) // A variable that is missing shows in the fingerprints.
+	if known := secrets.Fingerprints(); slices.ContainsFunc(last.Secrets, func(print string) bool { return !slices.Contains(known, print) }) {
+		last.Report.Work, last.Report.AgentDone = "", false
+		last.Report.Message += "; its work is saved but not carried on, as it may hold a secret that this environment does not have"
+	}
+	return last.dropSecrets(run, s.tree, saved.Work, secrets)
 }
 
 // retire removes the worker's worktree and files. A worktree whose work cannot be saved stays.

@@ -3,7 +3,6 @@ package runner
 import (
 	"cmp"
 	"context"
-	"fmt"
 
 	"crewctl.dev/crewctl/api/v1alpha1"
 	"crewctl.dev/crewctl/internal/answer"
@@ -40,7 +39,7 @@ func (a *attempt) takeTurn(ctx context.Context) error {
 	if err := a.addContext(call, tip); err != nil {
 		return err
 	}
-	a.Start, a.Message, a.Report.Commit = tip.ID, a.subject(), tip.ID
+	a.Start, a.Message, a.Report.Commit, a.Secrets = tip.ID, a.subject(), tip.ID, a.secrets.Fingerprints()
 	if err := cmp.Or(context.Cause(ctx), a.journal.note(a.entry)); err != nil {
 		return err
 	}
@@ -83,16 +82,25 @@ func (a *attempt) conclude(failure error, start workspace.Commit, earlier carrie
 	a.Report.AgentDone = failure == nil && earlier.conflicted == ""
 	// The work must be saved, even if the journal cannot say so.
 	_ = a.journal.note(a.entry)
-	left, err := a.save(a.tree, start)
+	saved, err := a.save(a.tree, start)
 	if a.binding.Lease != nil {
 		// Nothing stops an external worker from writing on.
 		a.tree.HandOver()
 	}
 	if err != nil {
-		a.Report.AgentDone = false
-		return fmt.Errorf("cannot save the work, which stays in %s: %w", a.tree.Dir, err)
+		return err
 	}
-	if left == earlier.conflicted && (failure != nil || a.Report.Answer.Unchanged == "") {
+	if a.withheld = saved.Withheld; len(saved.Submodules) > 0 && !a.ReadOnly {
+		failure = cmp.Or(failure, fail(v1alpha1.OutcomeProtectedPath,
+			"the changes inside the submodule %s were dropped, as a team lands work in one repository only", text.List(saved.Submodules, 10)))
+	}
+	// Work that is about to land is inspected on its way.
+	if failure != nil {
+		if err := a.dropSecrets(a.git, a.tree, saved.Work, a.secrets); err != nil {
+			return err
+		}
+	}
+	if cmp.Or(saved.Work.Tree, start.Tree) == earlier.conflicted && (failure != nil || a.Report.Answer.Unchanged == "") {
 		// Nothing was resolved, so the next attempt meets the conflict afresh, also one that has no markers.
 		a.Report.Work = earlier.commit
 		failure = cmp.Or(failure, fail(v1alpha1.OutcomeConflictMarkers, "the conflicts in %s were not resolved", text.List(a.Report.Conflicts, 10)))

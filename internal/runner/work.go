@@ -11,6 +11,7 @@ import (
 	"crewctl.dev/crewctl/api/v1alpha1"
 	"crewctl.dev/crewctl/internal/globs"
 	"crewctl.dev/crewctl/internal/routing"
+	"crewctl.dev/crewctl/internal/secret"
 	"crewctl.dev/crewctl/internal/text"
 	"crewctl.dev/crewctl/internal/workspace"
 )
@@ -71,8 +72,15 @@ func (a *attempt) adopt(ctx context.Context, merge workspace.Commit) error {
 }
 
 func (a *attempt) endWithoutChange(ctx context.Context) error {
-	if !a.ReadOnly && a.Report.Answer.Unchanged == "" {
+	switch given := &a.Report.Answer; {
+	case given.Unchanged != "" || a.task.Spec.ReadOnly:
+	case !a.ReadOnly && len(a.withheld) > 0:
+		return fail(v1alpha1.OutcomeNoChange, "the agent changed only %s, which setup made and so can never land", text.List(a.withheld, 5))
+	case !a.ReadOnly:
 		return fail(v1alpha1.OutcomeNoChange, "the agent changed nothing, and did not say in `unchanged` why%s", a.deniedNote())
+	case a.Report.SavedRef != "" && given.Verdict == "":
+		return fail(v1alpha1.OutcomeNoChange, "the %s gave no verdict and edited files, but nothing that a reviewer writes can land; give the task another role",
+			a.binding.Role)
 	}
 	if len(a.task.Spec.Checks) == 0 {
 		return nil
@@ -102,16 +110,8 @@ func (a *attempt) inspect(work workspace.Commit) error {
 	}
 	protect := a.latestTeam().Spec.Protect
 	protected := slices.DeleteFunc(slices.Clone(change.Paths), func(path string) bool { return !globs.Match(protect, path) })
-	if refused := slices.Concat(protected, change.Leaking); len(refused) > 0 {
-		start, err := a.git.Commit(work.Parents[0])
-		if err != nil {
-			return err
-		}
-		allowed, err := a.tree.Without(a.Git, start, work, refused)
-		if err != nil {
-			return err
-		}
-		a.Report.Work = allowed.ID
+	if err := a.drop(a.tree, work, slices.Concat(protected, change.Leaking)); err != nil {
+		return err
 	}
 	switch {
 	case len(change.Leaking) > 0:
@@ -184,15 +184,40 @@ func (a *attempt) subject() string {
 	return strings.TrimSuffix(a.Git.Task+": "+title, ": ")
 }
 
-// save keeps what is in the worktree under the attempt's ref, and returns the tree that it holds.
-func (e *entry) save(tree *workspace.Worktree, start workspace.Commit) (string, error) {
+// save keeps what is in the worktree under the attempt's ref.
+func (e *entry) save(tree *workspace.Worktree, start workspace.Commit) (workspace.Saved, error) {
 	saved, err := tree.Save(e.Git, start, e.Message+"\n\n"+e.Report.Summary)
 	if err != nil {
-		return "", err
+		e.Report.AgentDone, e.Report.Unsaved = false, tree.Dir
+		return saved, fmt.Errorf("cannot save the work, which stays in %s: %w", tree.Dir, err)
 	}
 	e.Start, e.Report.SavedRef = "", saved.Ref
 	if !e.ReadOnly {
 		e.Report.Work = saved.Work.ID
 	}
-	return cmp.Or(saved.Work.Tree, start.Tree), nil
+	return saved, nil
+}
+
+// drop leaves paths out of the work that the next attempt starts from. The saved ref still has them.
+func (e *entry) drop(tree *workspace.Worktree, work workspace.Commit, paths []string) error {
+	if len(paths) == 0 {
+		return nil
+	}
+	e.Report.Work, e.Report.AgentDone = "", false
+	allowed, err := tree.Without(e.Git, work, paths)
+	e.Report.Work = allowed.ID
+	return err
+}
+
+// dropSecrets keeps a secret from being carried to an attempt that may no longer know it for one.
+func (e *entry) dropSecrets(run *workspace.Run, tree *workspace.Worktree, work workspace.Commit, secrets *secret.Set) error {
+	if e.Report.Work == "" || work.ID == "" || secrets.Empty() {
+		return nil
+	}
+	change, err := run.Inspect(work, secrets)
+	if err != nil {
+		e.Report.Work, e.Report.AgentDone = "", false
+		return err
+	}
+	return e.drop(tree, work, change.Leaking)
 }

@@ -33,7 +33,7 @@ func (b *Board) Assign(team *v1alpha1.Team, workers []*v1alpha1.Worker, now time
 		return nil
 	}
 	b.rank()
-	overspent := lifecycle.Overspent(team.Spec.Budget, b.tally.Usage(team.Status.Usage)) != ""
+	overspent := lifecycle.Overspent(team.Spec.Budget, b.tally.Usage(&team.Status)) != ""
 	var changes []Change
 	for i, e := range b.ready {
 		if (r.room == 0 || r.alone) && e.task.IsWork() || i >= lookahead && len(b.running)+len(changes) > 0 {

@@ -132,6 +132,10 @@ func (b *Board) Forget(name string) {
 		b.untidy = remove(b.untidy, e, arrivedLater)
 		delete(b.overlapping, e)
 		delete(b.entries, name)
+		// The team's status, which is made from the tasks that exist, would not show a limit that only the board recalled.
+		if last := e.task.Status.LastAttempt(); last != nil && last.RetryAt != nil {
+			b.reindex()
+		}
 	}
 }
 

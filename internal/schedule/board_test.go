@@ -64,7 +64,7 @@ func describe(b *Board) string {
 		_, held := b.held[e]
 		facts[name] = fmt.Sprintf("%s unmet=%d ready=%t running=%t held=%t", e.phase, e.unmet, slices.Contains(b.ready, e), running, held)
 	}
-	tokens := b.tally.Usage(v1alpha1.Usage{Tokens: new(int64(0))}).Tokens
+	tokens := b.tally.Usage(&v1alpha1.TeamStatus{Usage: v1alpha1.Usage{Tokens: new(int64(0))}}).Tokens
 	return fmt.Sprint(facts, len(b.ready), len(b.running), *tokens, b.tally.Unfit("w1"))
 }
 

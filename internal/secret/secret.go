@@ -4,6 +4,8 @@ package secret
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -147,4 +149,43 @@ func (s *Set) matches(data []byte, limit int) []match {
 	}
 	slices.SortStableFunc(found, func(a, b match) int { return cmp.Or(a.start-b.start, b.end-a.end) })
 	return found
+}
+
+// Fingerprints returns two bytes for each secret: enough to tell that one is missing from another set, and too little to
+// find it from.
+func (s *Set) Fingerprints() (prints []string) {
+	if s.Empty() {
+		return nil
+	}
+	for _, form := range s.forms {
+		sum := sha256.Sum256(form.text)
+		prints = append(prints, hex.EncodeToString(sum[:2]))
+	}
+	return prints
+}
+
+// MaskJSON masks the strings of a JSON document, however they are escaped. What is not JSON is masked as text.
+func (s *Set) MaskJSON(document []byte) []byte {
+	var value any
+	if s.Empty() || json.Unmarshal(document, &value) != nil {
+		return []byte(s.Mask(string(document)))
+	}
+	masked, _ := json.Marshal(s.maskValue(value)) // What was decoded encodes.
+	return masked
+}
+
+func (s *Set) maskValue(value any) any {
+	switch value := value.(type) {
+	case string:
+		return s.Mask(value)
+	case []any:
+		for i := range value {
+			value[i] = s.maskValue(value[i])
+		}
+	case map[string]any:
+		for key := range value {
+			value[key] = s.maskValue(value[key])
+		}
+	}
+	return value
 }

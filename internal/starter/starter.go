@@ -27,6 +27,9 @@ func Spec(tree Tree, settings v1alpha1.TeamSpec) v1alpha1.TeamSpec {
 	spec := settings
 	// The duration also bounds providers that report no cost.
 	spec.Budget = v1alpha1.Budget{USD: new(25.0), Duration: "4h"}
+	if tree.has(".gitmodules") {
+		spec.Setup = append(spec.Setup, "git submodule update --init --recursive")
+	}
 	for _, detect := range []func(Tree) (setup, checks []string){golang, node, cargo, python} {
 		setup, checks := detect(tree)
 		spec.Setup, spec.Checks = append(spec.Setup, setup...), append(spec.Checks, checks...)

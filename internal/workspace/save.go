@@ -91,7 +91,11 @@ func (w *Worktree) savedRef(attempt Attempt) string {
 }
 
 // Without returns saved work with some paths put back as they were at its start. It is zero if nothing is left.
-func (w *Worktree) Without(attempt Attempt, start, work Commit, paths []string) (Commit, error) {
+func (w *Worktree) Without(attempt Attempt, work Commit, paths []string) (Commit, error) {
+	start, err := w.run.Commit(work.Parents[0])
+	if err != nil {
+		return Commit{}, err
+	}
 	if _, err := w.do("read-tree", work.Tree); err != nil {
 		return Commit{}, err
 	}

@@ -240,3 +240,24 @@ func TestCorruptFileStopsOnlyItsTeam(t *testing.T) {
 		})
 	}
 }
+
+func TestTimeBudgetStopsAgentsWithOrWithoutAServer(t *testing.T) {
+	t.Parallel()
+	for _, server := range []string{"running", "stopped"} {
+		t.Run(server, func(t *testing.T) {
+			t.Parallel()
+			w := h.New(t, nil)
+			w.Script("a", `work; signal a; await never`)
+			w.Begin(`tasks: [{name: a}]`)
+			agent := w.AwaitSignal("a")
+			w.Edit(`budget: {duration: 3s}`)
+			if server == "stopped" {
+				w.AwaitTeam(h.TeamName, "the edit to be seen", func(*api.TeamStatus) bool { return true })
+				w.OK("stop")
+			}
+			w.Await("the agent to be stopped", func() bool { return !w.Alive(agent) })
+			h.Contains(t, "wait", w.Exits(3, h.Binary(), "wait", "demo").Output(), "has run for 3s")
+			h.Equal(t, "the work is saved", w.Saved("a.txt", "a"), true)
+		})
+	}
+}

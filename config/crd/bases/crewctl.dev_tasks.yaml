@@ -458,6 +458,10 @@ spec:
                         TeamVersion is the Team's resourceVersion at binding. The runner waits to have seen it, so that no prompt
                         misses a handoff.
                       type: string
+                    unsaved:
+                      description: Unsaved is the worktree, if what the agent wrote
+                        could not be saved and is still only there.
+                      type: string
                     usage:
                       description: Usage is what the attempt consumed.
                       properties:

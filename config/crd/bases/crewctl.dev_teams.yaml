@@ -199,6 +199,7 @@ spec:
                     value:
                       description: Value is stored in the Team, so it must not be
                         a secret.
+                      maxLength: 65536
                       type: string
                   required:
                   - name
@@ -206,6 +207,9 @@ spec:
                   x-kubernetes-validations:
                   - message: set value or fromEnv, not both
                     rule: '!(has(self.value) && has(self.fromEnv))'
+                  - message: this looks like a secret, which must not be stored; export
+                      it and name the variable in fromEnv
+                    rule: '!has(self.value) || self.value.size() < 16 || !self.name.matches(''(?i)(KEY|TOKEN|SECRET|PASSWORD)$'')'
                 maxItems: 100
                 type: array
                 x-kubernetes-list-map-keys:
@@ -643,6 +647,13 @@ spec:
                 description: Cancelled is true once this run was cancelled, whatever
                   spec.state says later.
                 type: boolean
+              changed:
+                description: Changed lists paths that the run has changed, until there
+                  are enough to tell whether the change is risky.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
               commit:
                 description: Commit is the commit on which every check and review
                   passed.
@@ -771,6 +782,12 @@ spec:
                 description: Message says what is happening and, if nothing is, which
                   command moves the team.
                 type: string
+              needs:
+                description: Needs lists the roles that answers have called for.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
               observedGeneration:
                 description: ObservedGeneration is the generation that this status
                   is about.
@@ -845,6 +862,23 @@ spec:
                       default is the one that holds the state directory.
                     maxLength: 4096
                     type: string
+                type: object
+              retiredUsage:
+                description: RetiredUsage is the part of usage whose Tasks have been
+                  deleted.
+                properties:
+                  tokens:
+                    description: Tokens counts input and output tokens.
+                    format: int64
+                    type: integer
+                  unpricedCalls:
+                    description: UnpricedCalls counts the agent calls that reported
+                      no cost, and so are missing from usd.
+                    format: int32
+                    type: integer
+                  usd:
+                    description: USD is the cost in US dollars.
+                    type: number
                 type: object
               round:
                 description: Round counts the times that verify began.
