@@ -36,6 +36,7 @@ test: build ## Run the tests that need only Go and git
 
 test-agents: build ## Test with the real agent CLIs and scripted models (after make tools)
 	$(call need,claude codex gemini grok,run make tools)
+	$(call need,tmux,install the package tmux)
 ifeq ($(shell uname),Linux)
 	$(call need,bwrap socat,install the packages bubblewrap and socat)
 endif

@@ -1,0 +1,189 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"crewctl.dev/crewctl/api/v1alpha1"
+	"crewctl.dev/crewctl/internal/home"
+	"crewctl.dev/crewctl/internal/kube"
+	"crewctl.dev/crewctl/internal/layout"
+	"crewctl.dev/crewctl/internal/logfile"
+	"crewctl.dev/crewctl/internal/panes"
+	"crewctl.dev/crewctl/internal/text"
+)
+
+const (
+	// refresh is how often the panes catch up with the team, and with the size of the terminal.
+	refresh = 500 * time.Millisecond
+	// earlierAttempts is how many of a worker's attempts its pane starts with.
+	earlierAttempts = 3
+)
+
+// showOverview is the program of the overview's pane. It runs until the view is closed or the team is deleted.
+func (a *app) showOverview(ctx context.Context, tmux panes.Tmux, h home.Home, team client.ObjectKey) error {
+	ctx, closeView := context.WithCancel(ctx)
+	defer closeView()
+	terminal, err := panes.Take(a.In, closeView)
+	if err != nil {
+		return err
+	}
+	draw := func(lines ...string) { terminal.Draw(a.Out, lines) }
+	if err := keepPanes(ctx, tmux, h, team, draw, closeView); err != nil && ctx.Err() == nil {
+		// The pane would take the message with it.
+		draw("error: "+text.Line(err.Error(), maxLine), "q closes this view.")
+		<-ctx.Done()
+	}
+	return nil
+}
+
+// keepPanes only reads, and never starts the server: when that is stopped, the panes wait for it.
+func keepPanes(ctx context.Context, tmux panes.Tmux, h home.Home, key client.ObjectKey, draw func(...string), closeView func()) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	config, err := h.Config()
+	if err != nil {
+		return err
+	}
+	api, err := kube.NewClient(config)
+	if err != nil {
+		return err
+	}
+	mirror := kube.NewMirror(api, key)
+	if _, err := mirror.Start(ctx, func(_, _ client.Object) {}); err != nil {
+		return err
+	}
+	view, err := panes.Start(ctx, tmux, []string{self, "attach-pane", "worker", "--"}, closeView)
+	if err != nil {
+		return err
+	}
+	defer view.Close()
+
+	tails := map[string]*workerTail{}
+	for tick := time.Tick(refresh); ; {
+		team := mirror.Team(key)
+		if team == nil || !h.Exists() {
+			return nil
+		}
+		workers := keep(mirror.Workers(key), func(worker *v1alpha1.Worker) bool { return !worker.Spec.External })
+		slices.SortFunc(workers, byShortName)
+		logs := logsByWorker(h, team, mirror.Tasks(key))
+		var wanted []panes.Pane
+		for _, worker := range workers {
+			name := v1alpha1.ShortName(worker)
+			wanted = append(wanted, panes.Pane{Worker: name, Title: text.Line(clause(name, cmp.Or(worker.Status.Task, strings.ToLower(string(worker.Status.Phase)))), 100)})
+			if tails[name] == nil {
+				tails[name] = &workerTail{out: view.Output(name)}
+			}
+		}
+		for name, tail := range tails {
+			tail.see(ctx, logs[name])
+		}
+		lines := overviewLines(team)
+		if err := view.Arrange(ctx, team.Name, wanted); err != nil {
+			lines = slices.Insert(lines, 0, text.Line(err.Error(), maxLine))
+		}
+		draw(lines...)
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-tick:
+		}
+	}
+}
+
+// overviewLines puts first what a small pane must show.
+func overviewLines(team *v1alpha1.Team) []string {
+	status := team.Status
+	lines := []string{clause(describePhase(team), describeStage(team)), describeCounts(status.Tasks)}
+	for _, question := range status.Questions {
+		lines = append(lines, question.From+" asks: "+question.Text)
+	}
+	lines = append(lines, status.Message, text.Count(status.Workers, "worker")+"; cost "+describeUsage(status.Usage), nextStep(team, nil))
+	for i, line := range lines {
+		lines[i] = text.Line(line, maxLine)
+	}
+	return lines
+}
+
+// attemptLog is the log of one attempt.
+type attemptLog struct {
+	heading, path string
+	started       time.Time
+	running       bool
+}
+
+// logsByWorker lists the attempts of a team's current run, oldest first.
+func logsByWorker(h home.Home, team *v1alpha1.Team, tasks []*v1alpha1.Task) map[string][]attemptLog {
+	logs := map[string][]attemptLog{}
+	for _, task := range keep(tasks, func(task *v1alpha1.Task) bool { return task.InRun(team.Status.RunID) }) {
+		for _, attempt := range task.Status.Attempts {
+			logs[attempt.Worker] = append(logs[attempt.Worker], attemptLog{
+				heading: fmt.Sprintf("%s, attempt %d", v1alpha1.ShortName(task), attempt.Number),
+				path:    layout.AttemptLog(h.Dir, team.Namespace, team.Name, task.Name, attempt.Number),
+				started: attempt.StartedAt.Time, running: attempt.FinishedAt == nil,
+			})
+		}
+	}
+	for _, list := range logs {
+		slices.SortFunc(list, func(a, b attemptLog) int { return a.started.Compare(b.started) })
+	}
+	return logs
+}
+
+// workerTail copies one worker's logs to its pane, one after the other.
+type workerTail struct {
+	out io.Writer
+	// latest is the log that was begun last. finish tells its copy that no more is coming, and copied is
+	// closed when that has ended.
+	latest attemptLog
+	finish func()
+	copied chan struct{}
+}
+
+func (t *workerTail) see(ctx context.Context, logs []attemptLog) {
+	if t.copied == nil {
+		logs = logs[max(0, len(logs)-earlierAttempts):]
+	} else if !slices.Contains(logs, t.latest) {
+		t.finish()
+	}
+	for _, log := range logs {
+		if log.started.After(t.latest.started) {
+			t.begin(ctx, log)
+		}
+	}
+}
+
+func (t *workerTail) begin(ctx context.Context, log attemptLog) {
+	before, copied := t.copied, make(chan struct{})
+	if before != nil {
+		t.finish()
+	}
+	running, finish := context.WithCancel(ctx)
+	t.latest, t.finish, t.copied = log, finish, copied
+	go func() {
+		defer close(copied)
+		if before != nil {
+			<-before
+		}
+		lines := &lineWriter{emit: func(line string) error {
+			_, err := fmt.Fprintln(t.out, text.Printable(line))
+			return err
+		}}
+		_, _ = fmt.Fprintf(t.out, "\x1b[1m> %s\x1b[m\n", text.Line(log.heading, maxLine))
+		err := logfile.Copy(ctx, lines, log.path, func() bool { return log.running && running.Err() == nil })
+		if err = cmp.Or(err, lines.flush()); err != nil && ctx.Err() == nil {
+			_ = lines.emit("error: " + err.Error())
+		}
+	}()
+}
