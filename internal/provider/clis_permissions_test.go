@@ -51,6 +51,7 @@ func TestAnAgentWithoutASandbox(t *testing.T) {
 			model.Bash("./mark.sh allowed more 2>&1 | tail -1"), model.Bash("./mark.sh denied 2>&1 | tail -1"),
 			model.Bash("./mark.sh glob other mark.sh"))
 		c.breakSandbox()
+		c.withTools(func() {})
 		c.Route.Allow, c.Checks = []string{"./mark.sh allowed"}, []string{"./mark.sh glob *.sh"}
 		result := c.run(v1alpha1.OutcomeSucceeded, "")
 		c.expectFiles(map[string]bool{"edited": true, "../outside": false, "more": true, "denied": false, "other": false})
@@ -125,6 +126,7 @@ func TestAReadOnlyAgentChangesNothing(t *testing.T) {
 				if cli == gemini {
 					writeFile(t, c.setting("policies/mine.toml"), "[[rule]]\ntoolName = [\"write_file\", \"run_shell_command\"]\ndecision = \"allow\"\npriority = 900\n", 0o600)
 				}
+				c.withTools(func() {}) // Gemini then trusts the worktree.
 				c.ReadOnly, c.Route.Permissions, c.Route.Allow = true, v1alpha1.PermissionsFull, []string{"./mark.sh"}
 				c.run(v1alpha1.OutcomeSucceeded, "")
 				c.expectStatus("?? mark.sh\n")
@@ -168,6 +170,7 @@ func TestTheRepositoryGivesInstructionsButNoHooks(t *testing.T) {
 			c.Env = append(c.Env, "GEMINI_CLI_TRUST_WORKSPACE=true")
 		}
 		before := c.read(settings)
+		c.withTools(func() {})
 
 		c.Prompt = "/compact @notes.txt a@b " + strings.Repeat("long ", 60_000) + "end"
 		c.run(v1alpha1.OutcomeSucceeded, "")

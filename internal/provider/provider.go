@@ -59,13 +59,14 @@ func Run(ctx context.Context, request Request) Result {
 }
 
 // Check returns an error if the route's program is missing, is found through a relative PATH entry, or can
-// be replaced by other users. It starts no process. A relative program is relative to dir.
+// be replaced by other users, or if its adapter would refuse even a read-only call in dir. It starts no process. A
+// relative program is relative to dir, which is empty before there is a worktree.
 func Check(route v1alpha1.RoleRoute, env []string, dir string) error {
 	adapter, err := adapterFor(route.Provider)
 	if err != nil {
 		return err
 	}
-	_, err = driver.Locate(adapter, route, env, dir)
+	_, err = driver.Admit(adapter, Request{Route: route, Env: env, Dir: dir, ReadOnly: true})
 	return err
 }
 

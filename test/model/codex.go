@@ -86,7 +86,7 @@ func codexItem(r Reply, serial int64) object {
 	}
 	switch r.Tool {
 	case "":
-		return object{"type": "message", "id": fmt.Sprint("msg_", serial), "role": "assistant", "content": []object{{"type": "output_text", "text": r.Text}}}
+		return object{"type": "message", "id": fmt.Sprint("msg_", serial), "role": "assistant", "phase": "final_answer", "content": []object{{"type": "output_text", "text": r.Text}}}
 	case "Bash":
 		// A login shell would set a PATH of its own, and by default the call returns after ten seconds.
 		input := object{"cmd": r.argument("command"), "login": false, "yield_time_ms": 30_000}
@@ -100,6 +100,11 @@ func codexItem(r Reply, serial int64) object {
 		added := strings.ReplaceAll(strings.TrimSuffix(r.argument("content").(string), "\n"), "\n", "\n+")
 		patch := fmt.Sprintf("*** Begin Patch\n*** Add File: %s\n+%s\n*** End Patch", r.argument("file_path"), added)
 		return object{"type": "custom_tool_call", "call_id": id, "name": "apply_patch", "input": patch}
+	}
+	if tool, ok := strings.CutPrefix(r.Tool, mcpPrefix); ok {
+		item := call(tool, r.Input)
+		item["namespace"] = strings.TrimSuffix(mcpPrefix, "__")
+		return item
 	}
 	return call(r.Tool, r.Input)
 }

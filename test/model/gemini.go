@@ -99,5 +99,6 @@ func geminiPart(r Reply) object {
 	case "Write":
 		r.Tool = "write_file"
 	}
+	r.Tool = strings.Replace(r.Tool, mcpPrefix, "mcp_crewctl_", 1)
 	return object{"functionCall": object{"name": r.Tool, "args": r.Input}}
 }

@@ -29,6 +29,9 @@ type Reply struct {
 	Hang bool
 }
 
+// mcpPrefix starts Claude Code's name for such a tool.
+const mcpPrefix = "mcp__crewctl__"
+
 type object = map[string]any
 
 // Text ends the turn with text.
@@ -52,6 +55,9 @@ func Write(path, content string) Reply {
 
 // Read reads a file.
 func Read(path string) Reply { return Tool("Read", object{"file_path": path}) }
+
+// MCP calls a tool of the MCP server that is named crewctl.
+func MCP(tool string, input any) Reply { return Tool(mcpPrefix+tool, input) }
 
 // Answer ends the turn with a structured answer. Use json.RawMessage for one that is JSON already.
 func Answer(answer any) Reply { return Tool("StructuredOutput", answer) }

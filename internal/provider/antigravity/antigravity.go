@@ -39,14 +39,20 @@ func (Adapter) Sandbox(context.Context, driver.Request) string {
 
 type object = map[string]any
 
-// Prepare puts the prompt on stdin, and the schema and permissions in files.
-func (Adapter) Prepare(_ context.Context, request driver.Request) (driver.Launch, error) {
+// Refuse implements driver.Refuser.
+func (Adapter) Refuse(request driver.Request) error {
 	full := request.Route.Permissions == v1alpha1.PermissionsFull
 	for _, file := range [][2]string{{".agents/hooks.json", ""}, {".agents/mcp_config.json", "mcpServers"}, {".agents/plugins.json", ""}} {
 		if !full && guard.Configures(request.Dir, file[0], file[1]) {
-			return guard.Refuse(request, fmt.Errorf("agy would run the programs that the repository's %s names; %s", file[0], guard.OptIn)), nil
+			return fmt.Errorf("agy would run the programs that the repository's %s names; %s", file[0], guard.OptIn)
 		}
 	}
+	return nil
+}
+
+// Prepare puts the prompt on stdin, and the schema and permissions in files.
+func (Adapter) Prepare(_ context.Context, request driver.Request) (driver.Launch, error) {
+	full := request.Route.Permissions == v1alpha1.PermissionsFull
 	// agy's own limit, of 5 minutes in some versions, must not come before the watchdog's.
 	limit := 365 * 24 * time.Hour
 	if request.Timeouts.Attempt > 0 {
@@ -95,6 +101,7 @@ func policy(request driver.Request) (settings object, explanation string) {
 		return object{"toolPermission": "request-review", "permissions": object{"deny": append(deny, "write_file(*)", "command(*)")}},
 			"\n\nYou can read and search files. You cannot write files or run commands, and a try may end your turn."
 	}
+	request.Route.Allow = request.Tools.Allow(request.Route.Allow)
 	allow := []string{}
 	for _, line := range slices.Concat(driver.Lines(request.Checks, request.Route.Allow), []string{"git diff", "git log", "git show", "git status"}) {
 		// A rule is a prefix of words, and these would make it a pattern.

@@ -24,8 +24,9 @@ type Adapter struct{}
 // Describe names the claude program.
 func (Adapter) Describe(v1alpha1.RoleRoute) driver.Description {
 	return driver.Description{
-		Program: "claude",
-		Remedy:  "install it with npm install -g @anthropic-ai/claude-code, or choose another provider",
+		Program:   "claude",
+		Remedy:    "install it with npm install -g @anthropic-ai/claude-code, or choose another provider",
+		Steerable: true, TakesTools: true,
 	}
 }
 
@@ -38,7 +39,7 @@ func (Adapter) Prepare(ctx context.Context, request driver.Request) (driver.Laun
 	settingsFile := filepath.Join(request.Scratch, "claude-settings.json")
 	systemFile := filepath.Join(request.Scratch, "claude-system.md")
 	system := request.System + policy.explain() + instructions(request)
-	handshake, err := initialize(request.Schema)
+	handshake, err := initialize(request)
 	err = errors.Join(err,
 		os.WriteFile(settingsFile, []byte(jsonLine(policy.settings(request.Env))), 0o600),
 		os.WriteFile(systemFile, []byte(system), 0o600))
@@ -53,6 +54,9 @@ func (Adapter) Prepare(ctx context.Context, request driver.Request) (driver.Laun
 		"--tools=" + strings.Join(policy.tools(), ","),
 		"--setting-sources=user", "--strict-mcp-config", "--disable-slash-commands",
 		"--settings", settingsFile, "--append-system-prompt-file", systemFile,
+	}
+	if request.Tools != nil {
+		args = append(args, "--mcp-config="+strings.TrimSpace(jsonLine(servers(request.Tools))))
 	}
 	if request.Route.Model != "" {
 		args = append(args, "--model="+request.Route.Model)
@@ -69,11 +73,12 @@ func (Adapter) Prepare(ctx context.Context, request driver.Request) (driver.Laun
 
 	stream := newStream(request, policy)
 	return driver.Launch{
-		Args: args, Env: environment(request.Env),
+		Args: args, Env: request.Tools.Environment(environment(request.Env)),
 		// Claude Code expands @file and /command in a message's last block only.
-		Input:     handshake + userMessage(request.Prompt, "Begin."),
-		Nudge:     userMessage(driver.NudgeText),
+		Input:     handshake + jsonLine(userMessage(request.Prompt, "Begin.")),
+		Nudge:     jsonLine(userMessage(driver.NudgeText)),
 		Interrupt: controlRequest(object{"subtype": "interrupt", "cancel_queued": true}),
+		Steer:     stream.steer,
 		Parse:     stream.parse,
 		Conclude: func(ending driver.Ending) driver.Conclusion {
 			if policy.sandboxed {
@@ -82,6 +87,15 @@ func (Adapter) Prepare(ctx context.Context, request driver.Request) (driver.Laun
 			return stream.conclude(ending)
 		},
 	}, nil
+}
+
+// servers names the token's variable, which Claude Code expands. alwaysLoad makes the first model call wait for the
+// tools, for at most five seconds.
+func servers(tools *driver.Tools) object {
+	return object{"mcpServers": object{driver.ToolsServer: object{
+		"type": "http", "url": tools.URL, "headers": object{"Authorization": "Bearer ${" + driver.ToolsTokenEnv + "}"},
+		"timeout": driver.ToolsTimeout.Milliseconds(), "alwaysLoad": true,
+	}}}
 }
 
 // environment drops what ties a process to a parent Claude Code session. Logins and settings stay.
@@ -102,29 +116,32 @@ func environment(env []string) []string {
 type object = map[string]any
 
 func jsonLine(value object) string {
-	data, _ := json.Marshal(value) // It is given only strings, booleans and parsed JSON.
+	data, _ := json.Marshal(value) // It is given only plain values and parsed JSON.
 	return string(data) + "\n"
 }
 
-func userMessage(texts ...string) string {
+func userMessage(texts ...string) object {
 	var blocks []object
 	for _, text := range texts {
 		if strings.TrimSpace(text) != "" {
 			blocks = append(blocks, object{"type": "text", "text": text})
 		}
 	}
-	return jsonLine(object{"type": "user", "message": object{"role": "user", "content": blocks}})
+	return object{"type": "user", "message": object{"role": "user", "content": blocks}}
 }
 
 func controlRequest(request object) string {
 	return jsonLine(object{"type": "control_request", "request_id": request["subtype"], "request": request})
 }
 
-func initialize(schema []byte) (string, error) {
+func initialize(call driver.Request) (string, error) {
 	request := object{"subtype": "initialize"}
-	if len(schema) > 0 {
+	if call.Steer != nil {
+		request["hooks"] = object{pauseEvent: []object{{"hookCallbackIds": []string{pauseHook}}}}
+	}
+	if len(call.Schema) > 0 {
 		var keywords map[string]json.RawMessage
-		if err := json.Unmarshal(schema, &keywords); err != nil {
+		if err := json.Unmarshal(call.Schema, &keywords); err != nil {
 			return "", fmt.Errorf("the answer's schema: %w", err)
 		}
 		delete(keywords, "$schema") // Claude Code refuses a schema that names a draft newer than its own.

@@ -43,6 +43,10 @@ type event struct {
 		Input   json.RawMessage `json:"input"`
 	} `json:"request"`
 
+	// command_lifecycle
+	Command string `json:"command_uuid"`
+	State   string `json:"state"`
+
 	// rate_limit_event
 	RateLimit struct {
 		Status   string `json:"status"`
@@ -80,6 +84,8 @@ type modelUsage struct {
 
 type block struct {
 	Type    string          `json:"type"`
+	ID      string          `json:"id"`
+	CallID  string          `json:"tool_use_id"`
 	Text    string          `json:"text"`
 	Name    string          `json:"name"`
 	Input   json.RawMessage `json:"input"`

@@ -9,6 +9,9 @@ import (
 	"crewctl.dev/crewctl/internal/provider/driver"
 )
 
+// teamTools starts the name of each of the team's tools.
+const teamTools = "mcp__" + driver.ToolsServer + "__"
+
 // policy is what an agent may do. It is enforced in two steps: Claude Code's own rules let through what they
 // can express, and it asks us about the rest. Its rules cannot express a line with a pipe, a loop or a
 // redirection.
@@ -51,7 +54,7 @@ func (p policy) lines() []string { return driver.Lines(p.checks, p.allow) }
 
 // approves answers a request for permission that Claude Code's rules did not settle.
 func (p policy) approves(tool, command string) bool {
-	return p.full || tool == "Bash" && slices.Contains(p.lines(), strings.TrimSpace(command))
+	return p.full || strings.HasPrefix(tool, teamTools) || tool == "Bash" && slices.Contains(p.lines(), strings.TrimSpace(command))
 }
 
 // patterns are commands in Claude Code's notation, where * matches anything.

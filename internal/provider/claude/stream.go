@@ -19,11 +19,15 @@ type stream struct {
 	policy  policy
 	now     func() time.Time
 
-	session   string
-	openTools int
-	lastText  string
-	denied    driver.Denials
-	meter     meter
+	session string
+	// open holds the names of the tool calls that are under way, by id.
+	open     map[string]string
+	lastText string
+	denied   driver.Denials
+	meter    meter
+	// held are the user lines that wait for a pause, and answering is true if the latest reply gives the answer.
+	held      []string
+	answering bool
 	// apiError is Claude Code's name for the failure of the latest model call.
 	apiError string
 	resetsAt time.Time
@@ -33,7 +37,7 @@ type stream struct {
 }
 
 func newStream(request driver.Request, policy policy) *stream {
-	return &stream{request: request, policy: policy, now: time.Now, meter: meter{resumed: request.Resume != ""}}
+	return &stream{request: request, policy: policy, now: time.Now, open: map[string]string{}, meter: meter{resumed: request.Resume != ""}}
 }
 
 func (s *stream) parse(line []byte) driver.Signal {
@@ -42,7 +46,7 @@ func (s *stream) parse(line []byte) driver.Signal {
 	err := json.Unmarshal(line, &e)
 	if _, otherType := errors.AsType[*json.UnmarshalTypeError](err); e.Type == "" || err != nil && (!otherType || e.Type == "result") {
 		s.request.LogLine(line)
-		return driver.Signal{InTool: s.openTools > 0}
+		return s.withTools(driver.Signal{})
 	}
 	s.meter.count(&e)
 	s.request.OnUsage(s.meter.usage())
@@ -55,10 +59,16 @@ func (s *stream) parse(line []byte) driver.Signal {
 	switch e.Type {
 	case "system":
 		s.system(&e)
+		signal.Listening = e.Subtype == "init"
+	case "command_lifecycle":
+		if e.State == "started" {
+			signal.Added = e.Command
+		}
 	case "stream_event":
 		signal.Alive = e.Partial.Type != "ping"
+		signal.Replying = e.Partial.Type == "message_start"
 	case "assistant":
-		signal.Alive, s.apiError = true, e.Error
+		signal.Alive, signal.Replying, s.apiError = true, e.Error == "", e.Error
 		s.transcribe(e.Message.Content)
 	case "user":
 		signal.Alive = s.toolResults(e.Message.Content)
@@ -72,7 +82,14 @@ func (s *stream) parse(line []byte) driver.Signal {
 	case "result":
 		s.result, signal.Finished = &e, true
 	}
-	signal.InTool, signal.Stop = s.openTools > 0, s.verdict != nil
+	signal.Stop = s.verdict != nil
+	return s.withTools(signal)
+}
+
+func (s *stream) withTools(signal driver.Signal) driver.Signal {
+	for _, tool := range s.open {
+		signal.InTool, signal.Waiting = true, signal.Waiting || strings.HasPrefix(tool, teamTools)
+	}
 	return signal
 }
 
@@ -83,12 +100,15 @@ func (s *stream) system(e *event) {
 		s.request.OnSession(s.session)
 		s.request.Logf("[claude: model %s, session %s]", e.Model, e.SessionID)
 		// Claude Code would carry on without a schema that it cannot compile, or an agent that it cannot find.
-		if len(s.request.Schema) > 0 && !slices.Contains(e.Tools, "StructuredOutput") {
+		if len(s.request.Schema) > 0 && !slices.Contains(e.Tools, answerTool) {
 			s.verdict = new(driver.Ended(v1alpha1.OutcomeStartFailed, "claude did not accept the answer's schema."))
 		}
 		if agent := s.request.Route.Agent; agent != "" && !slices.Contains(e.Agents, agent) {
 			s.verdict = &driver.Result{Outcome: v1alpha1.OutcomeProviderUnavailable, Message: fmt.Sprintf(
 				"claude has no agent %q: define it in ~/.claude/agents, or use one of %s.", agent, strings.Join(e.Agents, ", "))}
+		}
+		if s.request.Tools != nil && !slices.ContainsFunc(e.Tools, func(tool string) bool { return strings.HasPrefix(tool, teamTools) }) {
+			s.request.Logf("[claude: going on without the team's tools]")
 		}
 	case "api_retry":
 		s.request.Logf("[claude: the model call failed (%s); retry %d]", e.Error, e.Attempt)
@@ -107,7 +127,7 @@ func (s *stream) transcribe(blocks content) {
 			s.lastText = b.Text
 			s.request.Logf("%s", b.Text)
 		case "tool_use":
-			s.openTools++
+			s.open[b.ID], s.answering = b.Name, s.answering || b.Name == answerTool
 			input := inputOf(b.Input)
 			subject := cmp.Or(input.Command, input.File, input.Pattern, string(b.Input))
 			s.request.LogTool(b.Name, subject)
@@ -121,7 +141,8 @@ func (s *stream) toolResults(blocks content) (found bool) {
 		if b.Type != "tool_result" {
 			continue
 		}
-		found, s.openTools = true, max(0, s.openTools-1)
+		found = true
+		delete(s.open, b.CallID)
 		s.request.LogToolResult(b.Content.text(), b.IsError)
 	}
 	return found
@@ -131,7 +152,10 @@ func (s *stream) toolResults(blocks content) (found bool) {
 func (s *stream) answer(e *event) string {
 	response := object{"subtype": "success", "request_id": e.RequestID}
 	command := inputOf(e.Request.Input).Command
+	var messages string
 	switch {
+	case e.Request.Subtype == "hook_callback":
+		response["response"], messages, s.answering = object{}, s.release(), false
 	case e.Request.Subtype != "can_use_tool":
 		response["subtype"], response["error"] = "error", "not supported"
 	case s.policy.approves(e.Request.Tool, command):
@@ -143,5 +167,5 @@ func (s *stream) answer(e *event) string {
 			s.denied.Note(command, s.policy.lines())
 		}
 	}
-	return jsonLine(object{"type": "control_response", "response": response})
+	return messages + jsonLine(object{"type": "control_response", "response": response})
 }

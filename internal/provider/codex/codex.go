@@ -28,6 +28,7 @@ func (Adapter) Describe(v1alpha1.RoleRoute) driver.Description {
 		Remedy:  "install it with npm install -g @openai/codex, or choose another provider",
 		WorkerNote: "Edit files with apply_patch. Git's own files may be read-only for you: leave your changes " +
 			"unstaged. Carry the task through in this turn, and do not stop at a plan or a question.",
+		Steerable: true, TakesTools: true,
 	}
 }
 
@@ -45,6 +46,7 @@ func (a Adapter) Prepare(ctx context.Context, request driver.Request) (driver.La
 	for _, key := range []string{
 		"agents.enabled", "features.apps", "features.plugins", "features.browser_use", "features.computer_use",
 		"features.goals", "features.memories", "features.skill_mcp_dependency_install",
+		"features.instant_interrupt", // A message would throw away the reply that is being written, with its usage.
 	} {
 		args = append(args, "-c", key+"=false")
 	}
@@ -57,7 +59,7 @@ func (a Adapter) Prepare(ctx context.Context, request driver.Request) (driver.La
 	s := &stream{request: request, policy: policy, schema: schema, key: key, now: time.Now, open: map[string]item{}}
 	s.meter.tail = driver.NewTail(s.meter.record)
 	return driver.Launch{
-		Args: args, Env: request.Env, Converses: true,
+		Args: args, Env: request.Tools.Environment(request.Env), Steer: s.steer, Converses: true,
 		Input: driver.RPCCall("initialize", object{"clientInfo": object{"name": "crewctl", "version": "1"}}),
 		Parse: s.parse, ParseStderr: s.parseStderr, Poll: s.poll, Conclude: s.conclude,
 	}, nil

@@ -50,12 +50,28 @@ func (e turnError) kind() (kind string, status int) {
 type item struct {
 	ID, Type, Status, Text    string
 	Command, AggregatedOutput string
-	Changes                   []struct {
+	// Phase is that of an agent's message, and ClientID our id of a user's.
+	Phase, ClientID string
+	// A call of an MCP tool.
+	Tool      string
+	Arguments json.RawMessage
+	Result    struct{ Content []struct{ Text string } }
+	Error     struct{ Message string }
+	Changes   []struct {
 		Path string
 		Kind struct {
 			MovePath string `json:"move_path"`
 		}
 	}
+}
+
+// output is what a command or a tool gave.
+func (i item) output() string {
+	text := i.AggregatedOutput + i.Error.Message
+	for _, block := range i.Result.Content {
+		text += block.Text
+	}
+	return text
 }
 
 // paths are the files that an edit touches.

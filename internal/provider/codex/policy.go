@@ -40,6 +40,13 @@ func (p policy) thread(request driver.Request, userServers []string) object {
 	for _, server := range userServers {
 		servers[server] = object{"enabled": false}
 	}
+	if tools := request.Tools; tools != nil {
+		servers[driver.ToolsName(userServers)] = object{
+			"url": tools.URL, "bearer_token_env_var": driver.ToolsTokenEnv, "default_tools_approval_mode": "approve",
+			"tool_timeout_sec": driver.ToolsTimeout.Seconds(),
+			"omit_tools_from":  []string{"deferred"}, // Otherwise the model would have to search for them.
+		}
+	}
 	config := object{"projects": projects, "mcp_servers": servers}
 	if !p.Full {
 		config["web_search"] = "disabled"

@@ -25,6 +25,8 @@ type stream struct {
 	// open holds the commands and edits that are under way.
 	open     map[string]item
 	lastText string
+	// answered is true while the model's latest act is a message that it marked as final.
+	answered bool
 	denied   driver.Denials
 	meter    meter
 	retries  retries
@@ -37,7 +39,7 @@ func (s *stream) parse(line []byte) driver.Signal {
 	message, ok := driver.ParseRPC(line)
 	if !ok {
 		s.request.LogLine(line)
-		return driver.Signal{InTool: len(s.open) > 0}
+		return s.withTools(driver.Signal{})
 	}
 	if s.ended != nil {
 		return driver.Signal{}
@@ -57,7 +59,14 @@ func (s *stream) parse(line []byte) driver.Signal {
 	default:
 		signal = s.notice(message.Method, &p)
 	}
-	signal.Started, signal.InTool, signal.Stop = s.thread != "", len(s.open) > 0, s.verdict != nil
+	signal.Started, signal.Stop = s.thread != "", s.verdict != nil
+	return s.withTools(signal)
+}
+
+func (s *stream) withTools(signal driver.Signal) driver.Signal {
+	for _, i := range s.open {
+		signal.InTool, signal.Waiting = true, signal.Waiting || i.Type == "mcpToolCall"
+	}
 	return signal
 }
 
@@ -96,6 +105,10 @@ func (s *stream) next(answered string, p *payload) string {
 
 func input(text string) []object { return []object{{"type": "text", "text": text}} }
 
+func (s *stream) steer(id, text string) string {
+	return driver.RPCCall("turn/steer", object{"threadId": s.thread, "expectedTurnId": s.meter.turn, "clientUserMessageId": id, "input": input(text)})
+}
+
 func (s *stream) refused(message driver.RPC) {
 	switch reason := message.Error.Message; message.Answers() {
 	case "turn/steer": // The turn ended first.
@@ -111,11 +124,14 @@ func (s *stream) refused(message driver.RPC) {
 	}
 }
 
+// modelItems are the kinds of item that only a reply of the model starts.
+var modelItems = []string{"agentMessage", "reasoning", "commandExecution", "fileChange", "mcpToolCall"}
+
 func (s *stream) notice(method string, p *payload) (signal driver.Signal) {
 	switch method {
 	case "turn/started":
 		s.meter.turn = p.Turn.ID
-		signal.Nudge = driver.RPCCall("turn/steer", object{"threadId": s.thread, "expectedTurnId": p.Turn.ID, "input": input(driver.NudgeText)})
+		signal.Listening, signal.Nudge = true, s.steer("nudge", driver.NudgeText)
 	case "turn/completed":
 		s.ended, signal.Finished = &p.Turn, true
 	case "thread/tokenUsage/updated":
@@ -124,9 +140,15 @@ func (s *stream) notice(method string, p *payload) (signal driver.Signal) {
 	case "error":
 		if p.WillRetry {
 			s.request.Logf("[codex: the model call failed (%s); retrying]", s.request.Shorten(p.Error.reason(), maxReason))
-			s.lastText, s.verdict = "", s.retries.note(p.Error, s.now())
+			s.lastText, s.answered, s.verdict = "", false, s.retries.note(p.Error, s.now())
 		}
 	case "item/started":
+		if p.Item.Type == "userMessage" && s.answered {
+			// The message came too late. Codex would call the model again, and that reply would replace the answer.
+			s.ended = &turn{Status: "completed"}
+			return driver.Signal{Finished: true, Reply: driver.RPCCall("turn/interrupt", object{"threadId": s.thread, "turnId": s.meter.turn})}
+		}
+		s.answered, signal.Added, signal.Replying = false, p.Item.ClientID, slices.Contains(modelItems, p.Item.Type)
 		s.begin(p.Item)
 	case "item/completed":
 		s.complete(p.Item)
@@ -144,6 +166,8 @@ func (s *stream) begin(i item) {
 		s.request.LogTool("shell", s.policy.shellLine(i.Command))
 	case "fileChange":
 		s.request.LogTool("edit", strings.Join(i.paths(), " "))
+	case "mcpToolCall":
+		s.request.LogTool(i.Tool, string(i.Arguments))
 	default:
 		return
 	}
@@ -154,12 +178,12 @@ func (s *stream) complete(i item) {
 	delete(s.open, i.ID)
 	switch {
 	case i.Type == "agentMessage":
-		s.lastText = i.Text
+		s.lastText, s.answered = i.Text, i.Phase == "final_answer"
 		s.request.Logf("%s", i.Text)
 	case i.Status == "declined":
 		s.request.LogToolResult("the team's permissions do not allow this", true)
-	case i.Type == "commandExecution" || i.Status == "failed":
-		s.request.LogToolResult(i.AggregatedOutput, i.Status == "failed")
+	case i.Type == "commandExecution" || i.Type == "mcpToolCall" || i.Status == "failed":
+		s.request.LogToolResult(i.output(), i.Status == "failed")
 	}
 }
 

@@ -40,17 +40,22 @@ func CheckWriter(route v1alpha1.RoleRoute) error {
 	return errors.New("cursor-agent cannot edit files without also being free to run any command; " + guard.OptIn)
 }
 
-// Prepare puts the prompt on stdin.
-func (Adapter) Prepare(_ context.Context, request driver.Request) (driver.Launch, error) {
+// Refuse implements driver.Refuser.
+func (Adapter) Refuse(request driver.Request) error {
 	if err := CheckWriter(request.Route); err != nil && !request.ReadOnly {
-		return guard.Refuse(request, err), nil
+		return err
 	}
 	// A run needs --trust, which also switches on the repository's hooks.
 	for _, file := range []string{".cursor/hooks.json", ".claude/settings.json"} {
 		if request.Route.Permissions != v1alpha1.PermissionsFull && guard.Configures(request.Dir, file, "hooks") {
-			return guard.Refuse(request, fmt.Errorf("cursor-agent would run the hooks in the repository's %s; %s", file, guard.OptIn)), nil
+			return fmt.Errorf("cursor-agent would run the hooks in the repository's %s; %s", file, guard.OptIn)
 		}
 	}
+	return nil
+}
+
+// Prepare puts the prompt on stdin.
+func (Adapter) Prepare(_ context.Context, request driver.Request) (driver.Launch, error) {
 	args := []string{"--print", "--output-format=stream-json", "--trust"}
 	system := request.System + guard.NoSubagents
 	if request.ReadOnly {

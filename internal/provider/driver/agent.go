@@ -42,15 +42,21 @@ type agent struct {
 	// stderrEnd is masked, and is read once the output has ended.
 	stderrEnd []byte
 
-	started, alive, inTool atomic.Bool
-	finished, futile       chan struct{}
-	setFinished, setFutile func()
+	steerer *steerer
+
+	started, alive, inTool, waiting atomic.Bool
+	finished, futile                chan struct{}
+	setFinished, setFutile          func()
 }
 
 func start(program string, plan Launch, request Request) (*agent, error) {
 	a := &agent{plan: plan, request: request, finished: make(chan struct{}), futile: make(chan struct{})}
 	a.setFinished = sync.OnceFunc(func() { close(a.finished) })
 	a.setFutile = sync.OnceFunc(func() { close(a.futile) })
+	if plan.Steer == nil {
+		request.Steer = nil
+	}
+	a.steerer = newSteerer(request.Steer, a.steer, func(text string) { request.Logf("[message] %s", request.Shorten(text, maxShown)) })
 	spec := proc.Spec{
 		Argv: append([]string{program}, plan.Args...), Dir: request.Dir, Env: plan.Env, Mark: request.Mark,
 		Stdin: strings.NewReader(plan.Input),
@@ -151,6 +157,12 @@ func (a *agent) nudge() bool {
 	return a.send(a.plan.Nudge)
 }
 
+func (a *agent) steer(id, text string) {
+	a.adapterMu.Lock()
+	defer a.adapterMu.Unlock()
+	a.send(a.plan.Steer(id, text))
+}
+
 func (a *agent) parse(line []byte) {
 	a.adapterMu.Lock()
 	defer a.adapterMu.Unlock()
@@ -159,7 +171,9 @@ func (a *agent) parse(line []byte) {
 	if signal.Nudge != "" {
 		a.plan.Nudge = signal.Nudge
 	}
+	a.steerer.note(signal)
 	a.inTool.Store(signal.InTool)
+	a.waiting.Store(signal.Waiting)
 	if signal.Started {
 		a.started.Store(true)
 	}
@@ -176,6 +190,8 @@ func (a *agent) parse(line []byte) {
 
 // supervise waits for the agent's end. The verdict has an outcome if the agent was stopped before it finished.
 func (a *agent) supervise(ctx context.Context) (Ending, verdict) {
+	go a.steerer.run()
+	defer a.steerer.end()
 	running, stop := context.WithCancel(context.Background())
 	defer stop()
 	defer context.AfterFunc(ctx, func() {
@@ -282,7 +298,7 @@ func (a *agent) watch(ctx context.Context, exited <-chan struct{}) verdict {
 }
 
 func (a *agent) observe() observation {
-	o := observation{now: time.Now(), started: a.started.Load(), alive: a.alive.Swap(false)}
+	o := observation{now: time.Now(), started: a.started.Load(), alive: a.alive.Swap(false) || a.waiting.Load()}
 	switch {
 	case a.plan.Parse == nil || !o.started:
 		o.cpu = a.process.CPU()

@@ -10,6 +10,15 @@ import (
 	"crewctl.dev/crewctl/internal/proc"
 )
 
+// Admit returns the path of a call's program, if that is safe to run and its adapter does not refuse the call.
+func Admit(adapter Adapter, request Request) (string, error) {
+	path, err := Locate(adapter, request.Route, request.Env, request.Dir)
+	if refuser, ok := adapter.(Refuser); ok && err == nil {
+		err = refuser.Refuse(request)
+	}
+	return path, err
+}
+
 // Locate returns the path of a route's program, if it is safe to run.
 func Locate(adapter Adapter, route v1alpha1.RoleRoute, env []string, dir string) (string, error) {
 	description := adapter.Describe(route)

@@ -81,7 +81,8 @@ func (c *call) run(ctx context.Context) Result {
 	if !possible {
 		return first.Result
 	}
-	request.Resume = c.session
+	// A message that missed the first turn must not be overtaken.
+	request.Resume, request.Steer = c.session, nil
 	request.Logf("[crewctl: asking for the answer again. %s]", request.Shorten(first.Message, maxShown))
 	second := c.launch(ctx, request)
 	if second.StaleSession {
@@ -139,7 +140,7 @@ func launch(ctx context.Context, adapter Adapter, request Request) Conclusion {
 	if ctx.Err() != nil {
 		return fail(v1alpha1.OutcomeInterrupted, interruption(ctx))
 	}
-	program, err := Locate(adapter, request.Route, request.Env, request.Dir)
+	program, err := Admit(adapter, request)
 	if err != nil {
 		return fail(v1alpha1.OutcomeProviderUnavailable, err.Error())
 	}

@@ -8,13 +8,14 @@ import (
 // Tail follows a file of lines that a program appends to.
 type Tail struct {
 	offset int64
-	lines  lineWriter
+	lines  io.Writer
 }
 
 // NewTail returns a Tail that gives each whole line to a function.
-func NewTail(line func([]byte)) *Tail {
-	return &Tail{lines: lineWriter{line: line, tooLong: func() {}}}
-}
+func NewTail(line func([]byte)) *Tail { return &Tail{lines: LineWriter(line)} }
+
+// LineWriter returns a writer that gives each whole line to a function.
+func LineWriter(line func([]byte)) io.Writer { return &lineWriter{line: line, tooLong: func() {}} }
 
 // Read hands on the lines that the file has gained. One that cannot be read has gained none.
 func (t *Tail) Read(path string) {
@@ -24,7 +25,7 @@ func (t *Tail) Read(path string) {
 	}
 	defer func() { _ = file.Close() }()
 	if _, err := file.Seek(t.offset, io.SeekStart); err == nil {
-		n, _ := io.Copy(&t.lines, file)
+		n, _ := io.Copy(t.lines, file)
 		t.offset += n
 	}
 }

@@ -71,20 +71,11 @@ type Request struct {
 // Steering is a message for an agent that is at work.
 type Steering struct {
 	Text string
-	// Done is called once, before Run returns, if the Steering was taken from its channel: with true when the program
-	// has confirmed that the model gets the text, and with false if the turn ended first. Calls come in the order of
-	// the channel. It may be nil.
+	// Done is called once, before Run returns, if the Steering was taken from its channel: with true when the model has
+	// begun a reply with the text before it, and with false if the turn ended or failed first. Calls come one at a
+	// time, in the order of the channel. It may be nil.
 	Done func(delivered bool)
 }
-
-// The names by which an agent knows the team's tools.
-const (
-	ToolsServer   = "crewctl"
-	ToolsTokenEnv = "CREWCTL_TOOLS_TOKEN"
-)
-
-// Tools is an MCP server on loopback that speaks streamable HTTP, and takes Token as a bearer token.
-type Tools struct{ URL, Token string }
 
 // ResultFile is the path in CREWCTL_RESULT.
 func (r Request) ResultFile() string { return filepath.Join(r.Scratch, "result.json") }
@@ -132,6 +123,13 @@ type Adapter interface {
 	Prepare(ctx context.Context, request Request) (Launch, error)
 }
 
+// Refuser is an Adapter that cannot hold every call to its permissions.
+type Refuser interface {
+	// Refuse says why a call must not be made, and what to do. Of the request it reads Route, ReadOnly and Dir, which
+	// is empty before there is a worktree. A refusal pauses the team, where an error from Prepare uses an attempt.
+	Refuse(request Request) error
+}
+
 // Description is what is known of a provider without running it.
 type Description struct {
 	// Program is a name to look up in PATH, or a path.
@@ -162,6 +160,9 @@ type Launch struct {
 	Nudge string
 	// Interrupt is input that makes the program stop and report its usage.
 	Interrupt string
+	// Steer is given each message for the running turn, with an id for Signal.Added. It returns input, or holds the
+	// message for a later Reply. It needs stdin to stay open, and never runs at the same time as Parse.
+	Steer func(id, text string) string
 	// Parse is given each line of stdout, and writes the transcript. If it is nil, the output is the
 	// transcript and the program's start is its start-up evidence.
 	Parse func(line []byte) Signal
@@ -183,6 +184,14 @@ type Signal struct {
 	Alive bool
 	// InTool is true while a tool call runs, whose use of the processor is then a sign of life.
 	InTool bool
+	// Waiting is true while one of the team's tools runs. Waiting for the team is a sign of life.
+	Waiting bool
+	// Listening says that the turn has begun, and takes messages.
+	Listening bool
+	// Added is the id of a message that has entered the conversation. It is delivered at the next Replying, which
+	// says that the model is writing.
+	Added    string
+	Replying bool
 	// Finished says that the final result is in. The program is stopped if it lingers.
 	Finished bool
 	// Stop says that the program is going on in vain. It is stopped, and Conclude gives the outcome.

@@ -7,8 +7,10 @@ package gemini
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"crewctl.dev/crewctl/api/v1alpha1"
@@ -28,6 +30,7 @@ func (Adapter) Describe(v1alpha1.RoleRoute) driver.Description {
 		Program:       name,
 		Remedy:        "install it with npm install -g @google/gemini-cli, or choose another provider",
 		AnswersInText: true,
+		TakesTools:    true,
 		WorkerNote: "Make the changes now: nobody will agree to a plan first. Edit files with your file tools, not " +
 			"through the shell. Do not repeat a call that changed nothing, as repeated calls end your run.",
 	}
@@ -35,50 +38,68 @@ func (Adapter) Describe(v1alpha1.RoleRoute) driver.Description {
 
 // Prepare sends all that is long or private over stdin.
 func (Adapter) Prepare(_ context.Context, request driver.Request) (driver.Launch, error) {
+	permit := request.Permit()
+	if request.Tools != nil {
+		if file := obstacle(request); file != "" {
+			request.Logf("[gemini: the team's tools are in the shell, since with MCP it would also load %s]", file)
+			permit.Allow = request.Tools.Allow(permit.Allow)
+			request.Tools, request.System = nil, request.System+toolsByShell
+		}
+	}
+	trusted := request.Tools != nil
 	home := homeOf(request.Env)
-	env, err := home.environment(request.Env)
+	env, err := home.environment(request.Env, trusted)
 	if err != nil {
 		return driver.Launch{}, err
 	}
-	permit := request.Permit()
 	policyFile := filepath.Join(request.Scratch, "gemini-policy.toml")
 	if strings.Contains(policyFile, ",") {
 		return driver.Launch{}, fmt.Errorf("gemini cannot read %s, as it splits the path at commas: use a state directory with none", policyFile)
 	}
-	if err := os.WriteFile(policyFile, []byte(rules(permit)), 0o600); err != nil {
+	if err := os.WriteFile(policyFile, []byte(rules(permit, trusted)), 0o600); err != nil {
 		return driver.Launch{}, err
 	}
 	// A policy that is named replaces the user's, so that is named too.
 	args := []string{"--acp", "--approval-mode=default", "--extensions=none", "--policy=" + policyFile, "--policy=" + home.path("policies")}
+	toolsName := driver.ToolsName(slices.Collect(maps.Keys(home.settings().MCPServers)))
+	if trusted {
+		args = append(args, "--allowed-mcp-server-names="+toolsName)
+	}
 	if request.Route.Model != "" {
 		args = append(args, "--model="+request.Route.Model)
 	}
 
-	s := &stream{request: request, permit: permit, meter: newMeter(home), open: map[string]bool{}}
-	s.debugFile, s.debug = filepath.Join(request.Scratch, "gemini-debug.log"), driver.NewTail(s.diagnose)
-	if err := os.WriteFile(s.debugFile, nil, 0o600); err != nil {
+	s := &stream{request: request, permit: permit, toolsName: toolsName, meter: newMeter(home), open: map[string]bool{}}
+	s.debugLines = driver.LineWriter(s.diagnose)
+	if s.debug, err = newDebugLog(filepath.Join(request.Scratch, "gemini-debug.log")); err != nil {
 		return driver.Launch{}, err
 	}
 	return driver.Launch{
-		Args: args, Env: append(env, "GEMINI_DEBUG_LOG_FILE="+s.debugFile), Converses: true,
+		Args: args, Env: append(request.Tools.Environment(env), "GEMINI_DEBUG_LOG_FILE="+s.debug.path), Converses: true,
 		Input: driver.RPCCall("initialize", object{"protocolVersion": 1, "clientCapabilities": object{}}),
 		Parse: s.parse, ParseStderr: s.parseStderr, Poll: s.poll, Conclude: s.conclude,
 	}, nil
 }
 
 // rules takes tools away. Plan mode is one of them, since leaving it would let every edit and command through.
-func rules(permit driver.Permit) string {
+func rules(permit driver.Permit, withTools bool) (text string) {
 	const rule = "[[rule]]\ntoolName = [\"%s\"]\ndecision = %q\npriority = %d\n\n"
-	denied := []string{"invoke_agent", "enter_plan_mode", "exit_plan_mode", "mcp_*"}
+	denied := []string{"invoke_agent", "enter_plan_mode", "exit_plan_mode"}
+	if withTools {
+		// Over ACP no rule matches one server by its name. The others are kept from starting.
+		text = fmt.Sprintf(rule, "mcp_*", "allow", 999)
+	} else {
+		denied = append(denied, "mcp_*")
+	}
 	if !permit.Full {
 		denied = append(denied, "web_fetch", "google_web_search")
 	}
-	if !permit.ReadOnly {
-		return fmt.Sprintf(rule, strings.Join(denied, `", "`), "deny", 999)
+	if permit.ReadOnly {
+		// What the user always allows must not reach a read-only role.
+		denied = append(denied, "write_file", "replace")
+		text += fmt.Sprintf(rule, "run_shell_command", "ask_user", 998)
 	}
-	// What the user always allows must not reach a read-only role.
-	return fmt.Sprintf(rule, strings.Join(append(denied, "write_file", "replace"), `", "`), "deny", 999) +
-		fmt.Sprintf(rule, "run_shell_command", "ask_user", 998)
+	return text + fmt.Sprintf(rule, strings.Join(denied, `", "`), "deny", 999)
 }
 
 // prompt has the role in it, as Gemini CLI can only replace its system prompt. It starts with a heading, so that
@@ -90,8 +111,11 @@ func prompt(request driver.Request, permit driver.Permit) string {
 			driver.ExplainCommands(permit.Checks, permit.Allow) + "\n\nAny other is reported as cancelled by the user: go on without it."
 	}
 	if request.Resume == "" {
-		// Gemini CLI reads no instruction file in a folder that is untrusted.
-		text += request.Instructions("GEMINI.md", "AGENTS.md", "CLAUDE.md")
+		files := []string{"GEMINI.md", "AGENTS.md", "CLAUDE.md"}
+		if request.Tools != nil {
+			files = files[1:] // In a folder that it trusts, Gemini CLI reads its own.
+		}
+		text += request.Instructions(files...)
 	}
 	return text + "\n\n" + request.Prompt
 }

@@ -27,8 +27,8 @@ func homeOf(env []string) home {
 
 func (h home) path(names ...string) string { return filepath.Join(string(h), filepath.Join(names...)) }
 
-// environment keeps the repository's settings, hooks and servers off, even in a folder that the user trusts.
-func (h home) environment(given []string) ([]string, error) {
+// environment decides on trust itself, whatever the user has said of the folder.
+func (h home) environment(given []string, trusted bool) ([]string, error) {
 	// In an untrusted folder Gemini CLI passes over this file, where many keep their key.
 	saved, err := godotenv.Read(h.path(".env"))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -41,11 +41,11 @@ func (h home) environment(given []string) ([]string, error) {
 			env = append(env, variable+"="+value)
 		}
 	}
-	if login := loginIn(env); login != "" && !h.choosesLogin() {
+	if login := loginIn(env); login != "" && h.settings().Security.Auth.SelectedType == "" {
 		env = append(env, "GEMINI_CLI_AUTH_OVERRIDE="+login)
 	}
 	// Its own sandbox starts a container, which would take our stdin for a prompt.
-	return append(env, "GEMINI_CLI_TRUST_WORKSPACE=false", "GEMINI_CLI_NO_RELAUNCH=true", "GEMINI_SANDBOX=false", "NO_BROWSER=true"), nil
+	return append(env, fmt.Sprint("GEMINI_CLI_TRUST_WORKSPACE=", trusted), "GEMINI_CLI_NO_RELAUNCH=true", "GEMINI_SANDBOX=false", "NO_BROWSER=true"), nil
 }
 
 // loginIn returns the kind of login that the environment sets up. The headless mode works this out, and ACP does not.
@@ -61,11 +61,16 @@ func loginIn(env []string) string {
 	return ""
 }
 
-func (h home) choosesLogin() bool {
-	var settings struct {
-		Security struct{ Auth struct{ SelectedType string } }
+type settings struct {
+	Security   struct{ Auth struct{ SelectedType string } }
+	MCPServers map[string]json.RawMessage
+}
+
+// settings are empty if the user's file is unreadable, which Gemini CLI reports.
+func (h home) settings() (s settings) {
+	data, _ := os.ReadFile(h.path("settings.json"))
+	if data, err := hujson.Standardize(data); err == nil {
+		_ = json.Unmarshal(data, &s)
 	}
-	data, _ := os.ReadFile(h.path("settings.json")) // Gemini CLI reports a file that is unreadable.
-	data, err := hujson.Standardize(data)
-	return err == nil && json.Unmarshal(data, &settings) == nil && settings.Security.Auth.SelectedType != ""
+	return s
 }

@@ -3,7 +3,6 @@ package gemini
 import (
 	"cmp"
 	"net/http"
-	"os"
 	"regexp"
 	"strconv"
 	"strings"
@@ -113,8 +112,8 @@ func (s *stream) conclude(ending driver.Ending) driver.Conclusion {
 	if s.writing.Len() > 0 {
 		s.endReply()
 	}
-	s.debug.Read(s.debugFile)
-	_ = os.Remove(s.debugFile) // Secrets in it are not masked.
+	s.debug.drain(s.debugLines)
+	s.debug.close()
 	result := s.judge(ending)
 	result.Usage, result.Session, result.Denied = s.meter.usage(), s.session, s.denied
 	return driver.Conclusion{Result: result, StaleSession: s.stale}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"io"
 	"slices"
 	"strings"
 
@@ -45,12 +46,14 @@ func (u update) text() string {
 
 // stream holds one launch's conversation over ACP: a handshake, then one prompt.
 type stream struct {
-	request driver.Request
-	permit  driver.Permit
+	request   driver.Request
+	permit    driver.Permit
+	toolsName string
 
 	session string
 	stale   bool
-	open    map[string]bool
+	// open holds the tool calls that are under way, and whether each is to the team.
+	open map[string]bool
 	// writing is the reply that the model is writing, and lastText the whole of the one before.
 	writing  strings.Builder
 	lastText string
@@ -59,8 +62,8 @@ type stream struct {
 	denied driver.Denials
 	meter  *meter
 
-	debugFile  string
-	debug      *driver.Tail
+	debug      debugLog
+	debugLines io.Writer
 	errorClass string
 	// verdict is set when the outcome is clear before the prompt's end.
 	verdict *driver.Result
@@ -79,7 +82,7 @@ func (s *stream) parse(line []byte) driver.Signal {
 		if s.session == "" && bytes.Contains(line, []byte("Please visit the following URL")) {
 			s.verdict = new(loginFailure("it has no saved login"))
 		}
-		return driver.Signal{InTool: len(s.open) > 0, Stop: s.verdict != nil}
+		return s.withTools(driver.Signal{Stop: s.verdict != nil})
 	}
 	var p payload
 	// Methods that are not read here may use the same keys for other things.
@@ -100,7 +103,14 @@ func (s *stream) parse(line []byte) driver.Signal {
 	case s.session != "": // Until then, updates replay the conversation that is being resumed.
 		signal.Alive = s.update(p.Update)
 	}
-	signal.Started, signal.InTool, signal.Stop = s.session != "", len(s.open) > 0, s.verdict != nil
+	signal.Started, signal.Stop = s.session != "", s.verdict != nil
+	return s.withTools(signal)
+}
+
+func (s *stream) withTools(signal driver.Signal) driver.Signal {
+	for _, toTeam := range s.open {
+		signal.InTool, signal.Waiting = true, signal.Waiting || toTeam
+	}
 	return signal
 }
 
@@ -108,7 +118,7 @@ func (s *stream) parse(line []byte) driver.Signal {
 func (s *stream) next(answered string, p *payload) string {
 	switch answered {
 	case "initialize":
-		params := object{"cwd": s.request.Dir, "mcpServers": []object{}}
+		params := object{"cwd": s.request.Dir, "mcpServers": servers(s.toolsName, s.request.Tools)}
 		if s.request.Resume == "" {
 			return driver.RPCCall("session/new", params)
 		}
@@ -149,7 +159,8 @@ func (s *stream) update(u update) bool {
 		if s.writing.Len() > 0 {
 			s.endReply()
 		}
-		s.open[u.ToolCallID], s.lastText, s.broken = true, "", false
+		// Of the tools that are of no particular kind, only the team's take any time.
+		s.open[u.ToolCallID], s.lastText, s.broken = u.Kind == "other" && s.request.Tools != nil, "", false
 		s.request.LogTool(u.Kind, u.Title)
 	case "tool_call_update":
 		delete(s.open, u.ToolCallID)
@@ -188,6 +199,6 @@ func (s *stream) approve(call update) object {
 
 func (s *stream) poll() driver.Signal {
 	s.request.OnUsage(s.meter.usage())
-	s.debug.Read(s.debugFile)
+	s.debug.drain(s.debugLines)
 	return driver.Signal{Stop: s.verdict != nil}
 }

@@ -76,6 +76,7 @@ func policy(request driver.Request) (flags []string, explanation string) {
 	default:
 		flags, allow = []string{writing, "--permission-mode=dontAsk", "--allow=Edit(./**)"}, request.Route.Allow
 	}
+	allow = request.Tools.Allow(allow)
 	for _, line := range driver.Lines(request.Checks, allow) {
 		flags = append(flags, "--allow=Bash("+exactly(line)+")")
 	}

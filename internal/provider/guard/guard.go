@@ -19,21 +19,13 @@ const OptIn = "choose another provider, or accept that with permissions: full in
 // NoSubagents is for the prompt of a program whose sub-agents cannot be switched off.
 const NoSubagents = "\n\nDo all the work yourself. Starting a sub-agent ends your attempt."
 
-// Refuse returns a launch that gives the program no work, and ends as ProviderUnavailable. That pauses the team,
-// where an error from Prepare would use up a task's attempts.
-func Refuse(request driver.Request, why error) driver.Launch {
-	return driver.Launch{
-		Args: []string{"--version"}, Env: request.Env,
-		Parse: func([]byte) driver.Signal { return driver.Signal{Stop: true} },
-		Conclude: func(driver.Ending) driver.Conclusion {
-			return driver.Conclusion{Result: driver.Ended(v1alpha1.OutcomeProviderUnavailable, "%v.", why)}
-		},
-	}
-}
-
 // Configures reports whether a worktree has a settings file that says something under a key, or at all if the key is
-// empty. A file that cannot be understood counts, since the program may understand it.
+// empty. A file that cannot be understood counts, since the program may understand it. An empty dir is no
+// worktree.
 func Configures(dir, name, key string) bool {
+	if dir == "" {
+		return false
+	}
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return true
