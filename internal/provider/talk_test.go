@@ -197,6 +197,9 @@ func TestSteering(t *testing.T) {
 	for _, cli := range []v1alpha1.Provider{claude, codex} {
 		t.Run("reaches the model once, in order, as text/"+string(cli), func(t *testing.T) {
 			s := newSteered(t, cli, 0, texts, model.Bash("ls"), model.Bash("ls"), verdict("approve"))
+			if cli == claude {
+				writeFile(t, s.setting("settings.json"), `{"disableAllHooks":true}`, 0o600) // Messages go in at a hook.
+			}
 			s.write("notes.txt", "text of the notes")
 			s.run(v1alpha1.OutcomeSucceeded, "")
 			s.expectFates("0 true", "1 true")

@@ -55,6 +55,9 @@ func TestRepositoryHooksNeedFullPermissions(t *testing.T) {
 	p.Commit(".cursor/hooks.json", `{"hooks": {"stop": []}}`)
 	p.Run(v1alpha1.OutcomeProviderUnavailable, "", ".cursor/hooks.json")
 	p.ExpectArgs(1)
+	if inTree, ahead := provider.Check(p.Route, p.Env, p.Dir), provider.Check(p.Route, p.Env, ""); inTree == nil || ahead != nil {
+		t.Errorf("Check gave %v in the worktree, and %v before there is one", inTree, ahead)
+	}
 }
 
 func TestTheAnswerIsTheLastMessageAndIsRepaired(t *testing.T) {

@@ -55,6 +55,14 @@ func TestPermissions(t *testing.T) {
 	}
 }
 
+func TestAReaderMayReachTheTeamFromItsShell(t *testing.T) {
+	p := grok(t, standin.Play{Stdout: start + says("done") + ends("end_turn")})
+	p.ReadOnly, p.Tools = true, &provider.Tools{}
+	p.Run(v1alpha1.OutcomeSucceeded, "", "")
+	p.ExpectArgs(0, append(strings.Fields(format+" --permission-mode=dontAsk --deny=Edit"),
+		"--allow=Bash([c]rewctl api)", "--allow=Bash([c]rewctl api *)", "--resume="+id)...)
+}
+
 func TestCostIsKnownOnlyIfReported(t *testing.T) {
 	for cost, want := range map[string]string{`"total_cost_usd":0.25,`: "0.25", `"total_cost_usd":0,`: "-", "": "-"} {
 		p := grok(t, standin.Play{Stdout: start + says("First this.") + says(`{"ok":1}`) + strings.Replace(ends("end_turn"), "{", "{"+cost, 1)})
