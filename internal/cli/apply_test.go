@@ -23,7 +23,7 @@ func TestApply(t *testing.T) {
 	w.expect("the task's labels", w.task("api").Labels, map[string]string{v1alpha1.LabelTeam: "demo"})
 	w.report("demo", complete)
 
-	// From another repository and session, the team keeps its own.
+	// From outside the repository, in another session, the team keeps its own.
 	repository := w.dir
 	w.dir, w.env = w.root, append(w.env, "CREWCTL_SESSION_ID=second", "CREWCTL_STATE_DIR="+w.home.Dir)
 	w.record(exitOK, "apply", "-f", "-")

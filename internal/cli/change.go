@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"crewctl.dev/crewctl/api/v1alpha1"
+	"crewctl.dev/crewctl/internal/home"
 	"crewctl.dev/crewctl/internal/manifest"
 )
 
@@ -156,6 +158,11 @@ func (a *app) fillTeam(ctx context.Context, change *change, object *manifest.Obj
 	scope, url := a.scope(), a.Dir
 	if stored != nil {
 		scope, url = stored.Labels[v1alpha1.LabelScope], stored.Spec.Repository.URL
+		// Several repositories may share a state directory, and each have a manifest with this name.
+		if here, inOne := home.GitRoot(a.Dir); inOne && team.Spec.Repository.URL == "" && url != "" && !sameFolder(here, url) {
+			return manifest.Problems{object.Problemf("metadata.name",
+				"team %s exists, and works on %s rather than this repository; choose another name, or state spec.repository.url", team.Name, url)}
+		}
 	}
 	if scope = cmp.Or(team.Labels[v1alpha1.LabelScope], scope); scope != "" {
 		object.SetLabel(v1alpha1.LabelScope, scope)
@@ -181,6 +188,12 @@ func (a *app) fillTeam(ctx context.Context, change *change, object *manifest.Obj
 		change.starting = append(change.starting, root)
 	}
 	return nil
+}
+
+func sameFolder(a, b string) bool {
+	first, firstErr := os.Stat(a)
+	second, secondErr := os.Stat(b)
+	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
 }
 
 // refuseGitOps refuses to take a field from a tool that would take it back.

@@ -61,13 +61,20 @@ func (a *app) handEnvironment(ctx context.Context, c *connection, team client.Ob
 	return home.HandEnvironment(ctx, c.config, team.Namespace, team.Name, a.Env)
 }
 
-// warnOfUnreadable names the stored files that listings leave out.
-func (a *app) warnOfUnreadable(ctx context.Context, c *connection) error {
-	files, err := home.Unreadable(ctx, c.config)
-	for _, file := range files {
+// warnOfFaults names the stored files that listings leave out, and what keeps statuses from being written.
+func (a *app) warnOfFaults(ctx context.Context, c *connection) error {
+	faults, err := home.ReadFaults(ctx, c.config)
+	for _, file := range faults.Unreadable {
 		a.notef("warning: %s cannot be read, and is kept as it is: %s", file.Path, file.Cause)
 	}
+	if faults.Unwritable != "" {
+		a.notef("%s", describeUnwritable(faults.Unwritable))
+	}
 	return err
+}
+
+func describeUnwritable(cause string) string {
+	return "warning: teams cannot move, and go on by themselves once this is mended: " + cause
 }
 
 // maxBreaks is how many times in a row a watch may fail to start on a server that answers.

@@ -61,7 +61,7 @@ func (a *app) describe(ctx context.Context, c *connection, object client.Object)
 		if err != nil {
 			return err
 		}
-		a.describeTeam(o)
+		a.describeTeam(ctx, o)
 		spec = typed.Spec
 	case *v1alpha1.Task:
 		a.describeTask(typed)
@@ -99,8 +99,8 @@ func (a *app) describe(ctx context.Context, c *connection, object client.Object)
 	return err
 }
 
-func (a *app) describeTeam(o *overview) {
-	a.printOverview(o, v1alpha1.MaxTasks)
+func (a *app) describeTeam(ctx context.Context, o *overview) {
+	a.printOverview(ctx, o, v1alpha1.MaxTasks)
 	var stages, conditions []string
 	for _, entry := range o.Status.StageHistory {
 		stages = append(stages, timestamp(entry.Time.Time)+"  "+string(entry.Stage))

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"crewctl.dev/crewctl/api/v1alpha1"
+	"crewctl.dev/crewctl/internal/home"
 	"crewctl.dev/crewctl/internal/text"
 )
 
@@ -87,7 +88,27 @@ func (a *app) follow(ctx context.Context, c *connection, team *v1alpha1.Team) (*
 			return c.watchFrom(tasksCtx, since, progress.seeTask, childrenOf(team)...)
 		})
 	})
+	tasks.Go(func() {
+		// A store that cannot be written sends no event to say so.
+		for sleep(tasksCtx, faultInterval) {
+			if faults, _ := home.ReadFaults(tasksCtx, c.config); faults.Unwritable != "" {
+				progress.show("/store", "unwritable", describeUnwritable(faults.Unwritable))
+			}
+		}
+	})
 	return c.awaitRest(ctx, team, progress.seeTeam)
+}
+
+const faultInterval = 2 * time.Second
+
+// sleep reports whether ctx outlasts the time.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
 }
 
 // progress prints a line for each thing that is new.

@@ -102,7 +102,7 @@ func (g *getter) run(ctx context.Context, args []string) error {
 	} else if err != nil {
 		return err
 	}
-	if err := g.warnOfUnreadable(ctx, c); err != nil {
+	if err := g.warnOfFaults(ctx, c); err != nil {
 		return err
 	}
 	config := kube.Unthrottled(c.config)

@@ -31,7 +31,7 @@ func (a *app) pruneCommand() *cobra.Command {
 			}
 			ctx := command.Context()
 			return a.withTidier(ctx, dryRun, "nothing to prune", func(c *connection, t *tidy.Tidier) error {
-				return a.prune(ctx, c, args, &tidy.Pruner{
+				return a.prune(ctx, c, args, all || len(args) > 0, &tidy.Pruner{
 					Tidier: *t, Force: force, Delete: c.deleteUnchanged,
 					Objection: func(team *v1alpha1.Team) string { return a.objectToPruning(team, all || len(args) > 0) },
 				})
@@ -44,7 +44,7 @@ func (a *app) pruneCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) prune(ctx context.Context, c *connection, args []string, pruner *tidy.Pruner) error {
+func (a *app) prune(ctx context.Context, c *connection, args []string, anyScope bool, pruner *tidy.Pruner) error {
 	runsOf := map[string][]runnerdir.Run{}
 	var failures error
 	// With no store, nothing says that a run is over.
@@ -61,7 +61,9 @@ func (a *app) prune(ctx context.Context, c *connection, args []string, pruner *t
 				return usagef("team %s has not ended; end it first with: %s", team.Name, commandFor("cancel", team))
 			}
 		}
-		for _, run := range keep(runs, func(run runnerdir.Run) bool { return run.Namespace == a.namespace }) {
+		for _, run := range keep(runs, func(run runnerdir.Run) bool {
+			return run.Namespace == a.namespace && (anyScope || run.Scope == a.scope())
+		}) {
 			runsOf[run.Team] = append(runsOf[run.Team], run)
 		}
 	}

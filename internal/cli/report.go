@@ -53,7 +53,7 @@ func (a *app) printReport(ctx context.Context, c *connection, team *v1alpha1.Tea
 		a.printField("Failed", describeFailures(failed))
 		a.printField("Denied", describeDenied(deniedIn(failed)))
 	}
-	a.printField("Next", nextStep(team, failed))
+	a.printField("Next", a.advise(ctx, team, failed))
 	return nil
 }
 
@@ -70,6 +70,17 @@ func (a *app) changes(ctx context.Context, team *v1alpha1.Team) string {
 		return "unknown: " + err.Error()
 	}
 	return cmp.Or(strings.ReplaceAll(strings.TrimSpace(stat), "\n ", "\n"), "none")
+}
+
+// advise is nextStep, but never recommends a branch that is no longer what was verified.
+func (a *app) advise(ctx context.Context, team *v1alpha1.Team, failed []*v1alpha1.Task) string {
+	if status := team.Status; status.Phase == v1alpha1.TeamComplete && status.Commit != "" {
+		repository := cmp.Or(status.Repository.URL, team.Spec.Repository.URL, a.Dir)
+		if tip, _ := a.git(ctx, repository, "rev-parse", "--verify", "--quiet", "refs/heads/"+status.Branch); tip != status.Commit {
+			return fmt.Sprintf("git merge %s\n(%s has since been moved or deleted; only this commit is verified)", status.Commit, status.Branch)
+		}
+	}
+	return nextStep(team, failed)
 }
 
 // nextStep is the command that a person most likely wants. Where there is none, the status's message names one.

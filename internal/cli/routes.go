@@ -81,6 +81,9 @@ func traceRoutes(snapshot *v1alpha1.Routing, origin func(field string) string) (
 			Model:       traced{cmp.Or(route.Model, "inherit"), modelOrigin(snapshot, call.Call, origin)},
 			Permissions: traced{string(route.Permissions), cmp.Or(origin(role+"permissions"), origin("agent.permissions"), byDefault)},
 		}
+		if routing.Reviews(call.Role) {
+			row.Permissions = traced{"read-only", byDefault}
+		}
 		if route.Agent != "" {
 			row.Agent = traced{route.Agent, origin(role + "agent")}
 		}

@@ -260,7 +260,7 @@ func (a *app) freeName(ctx context.Context, c *connection, wanted *v1alpha1.Team
 	if named && slices.Contains(taken, wanted.Name) {
 		return "", usagef("team %s exists, and has ended or has another goal; choose another --name, or: %s", wanted.Name, commandFor("rerun", wanted))
 	}
-	unreadable, err := home.Unreadable(ctx, c.config)
+	faults, err := home.ReadFaults(ctx, c.config)
 	if err != nil {
 		return "", err
 	}
@@ -268,7 +268,7 @@ func (a *app) freeName(ctx context.Context, c *connection, wanted *v1alpha1.Team
 	for suffix := 2; slices.Contains(taken, name); suffix++ {
 		name = fmt.Sprintf("%s-%d", wanted.Name, suffix)
 	}
-	for _, file := range unreadable {
+	for _, file := range faults.Unreadable {
 		if file.Resource == kindTeam.plural() && file.Namespace == wanted.Namespace && file.Name == name {
 			return "", fmt.Errorf("team %s is neither resumed nor started afresh, because %s cannot be read: %s", name, file.Path, file.Cause)
 		}

@@ -19,6 +19,7 @@ func TestRun(t *testing.T) {
 	done.Reason, done.Branch, done.BaseCommit = v1alpha1.ReasonVerified, "crewctl/add-an-api", w.git("rev-parse", "HEAD")
 	w.write("api.go", "package sample\n")
 	done.Commit, done.Usage = w.commit(), v1alpha1.Usage{USD: new(1.234), Tokens: new(int64(5000))}
+	w.git("branch", done.Branch)
 
 	j := w.start("run", "3:executor", "Add an API")
 	w.report("add-an-api", running)

@@ -52,7 +52,7 @@ func (a *app) status(ctx context.Context, args []string, follow, asJSON bool) er
 		teams = a.likelyTeams(teams)
 	}
 	if c != nil {
-		err = cmp.Or(err, a.warnOfUnreadable(ctx, c))
+		err = cmp.Or(err, a.warnOfFaults(ctx, c))
 	}
 	if err != nil {
 		return err
@@ -74,7 +74,7 @@ func (a *app) status(ctx context.Context, args []string, follow, asJSON bool) er
 			if i > 0 {
 				a.printf("")
 			}
-			a.printOverview(o, maxRows)
+			a.printOverview(ctx, o, maxRows)
 		}
 		if err != nil {
 			return err
@@ -127,7 +127,7 @@ func (a *app) printOverviewJSON(o *overview) error {
 	return a.printJSON(o)
 }
 
-func (a *app) printOverview(o *overview, rows int) {
+func (a *app) printOverview(ctx context.Context, o *overview, rows int) {
 	team, status := o.Team, o.Status
 	a.printField("Team", team.Name)
 	a.printField("Goal", text.Line(cmp.Or(status.Goal, team.Spec.Goal), 100))
@@ -141,7 +141,7 @@ func (a *app) printOverview(o *overview, rows int) {
 	a.printField("Cost", describeUsage(status.Usage))
 	a.printField("Budget", describeBudget(team.Spec.Budget))
 	a.printField("Denied", describeDenied(deniedIn(o.Tasks)))
-	a.printField("Next", nextStep(team, failedTasks(team, o.Tasks)))
+	a.printField("Next", a.advise(ctx, team, failedTasks(team, o.Tasks)))
 
 	var workers [][]string
 	for _, worker := range o.Workers {

@@ -87,6 +87,9 @@ func (a *app) resumeCommand() *cobra.Command {
 			if !live(team) && team.Spec.State == v1alpha1.StateRunning {
 				return usagef("team %s has ended, so there is nothing to resume: %s", team.Name, clause(describePhase(team), team.Status.Message))
 			}
+			if amount == "" && team.Current() && team.Status.Reason == v1alpha1.ReasonBudgetExceeded {
+				return usagef("team %s would pause again: %s", team.Name, team.Status.Message)
+			}
 			return a.move(command.Context(), c, team, resumption(spec), "resumed")
 		},
 	}
@@ -204,6 +207,10 @@ func (a *app) cancelCommand() *cobra.Command {
 			}
 			if len(teams) == 0 {
 				a.notef("no team is live")
+			}
+			// A team that cannot be read is not listed, and may still have agents.
+			if c != nil && len(args) == 0 {
+				_ = a.warnOfFaults(command.Context(), c)
 			}
 			return s.stop(command.Context(), c, teams)
 		},

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/gofrs/flock"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -40,6 +41,9 @@ type Store struct {
 	// These two maps do not change after Open.
 	tables     map[string]*table
 	unreadable map[string]Unreadable
+
+	// writeFault is why the latest write to disk failed, or nil.
+	writeFault atomic.Pointer[error]
 
 	writers keyLocks
 	closed  chan struct{}
@@ -171,7 +175,7 @@ func (s *Store) issue(done chan struct{}) (uint64, <-chan struct{}, error) {
 	}
 	if s.files != nil && s.issued == s.reserved {
 		if err := s.files.writeHeader(s.reserved + revisionBlock); err != nil {
-			return 0, nil, apierrors.NewInternalError(err)
+			return 0, nil, s.noteWrite(err)
 		}
 		s.reserved += revisionBlock
 	}

@@ -221,8 +221,22 @@ func (s *Store) persist(key string, v *version) error {
 	default:
 		err = s.files.write(key, v.data)
 	}
-	if err != nil {
-		return apierrors.NewInternalError(err)
+	return s.noteWrite(err)
+}
+
+func (s *Store) noteWrite(err error) error {
+	if err == nil {
+		s.writeFault.Store(nil)
+		return nil
+	}
+	s.writeFault.Store(&err)
+	return apierrors.NewInternalError(err)
+}
+
+// WriteFault returns why the latest write did not reach the disk, or nil. No status can say that, as it is a write too.
+func (s *Store) WriteFault() error {
+	if fault := s.writeFault.Load(); fault != nil {
+		return *fault
 	}
 	return nil
 }

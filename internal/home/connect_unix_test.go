@@ -59,7 +59,7 @@ func serverPID(t testing.TB, h home.Home) int {
 func connect(t testing.TB, h home.Home) int {
 	config, err := h.Connect(t.Context())
 	require.NoError(t, err)
-	_, err = home.Unreadable(t.Context(), config)
+	_, err = home.ReadFaults(t.Context(), config)
 	require.NoError(t, err)
 	return serverPID(t, h)
 }
@@ -152,7 +152,7 @@ func TestReviveRestartsOnlyACrashedServer(t *testing.T) {
 
 	crash(t, first)
 	require.NoError(t, h.Revive(t.Context()))
-	_, err = home.Unreadable(t.Context(), config)
+	_, err = home.ReadFaults(t.Context(), config)
 	require.NoError(t, err)
 
 	require.NoError(t, h.Stop(t.Context()))

@@ -22,8 +22,8 @@ const (
 	StopPath = "/crewctl/stop"
 	// EnvironmentPath takes a PUT of an Environment at /<namespace>/<team>.
 	EnvironmentPath = "/crewctl/environment"
-	// UnreadablePath answers a GET with a list of UnreadableFile.
-	UnreadablePath = "/crewctl/unreadable"
+	// FaultsPath answers a GET with Faults.
+	FaultsPath = "/crewctl/faults"
 )
 
 // Environment is a list of NAME=value entries. They travel as bytes, because
@@ -57,17 +57,24 @@ func HandEnvironment(ctx context.Context, config *rest.Config, namespace, team s
 	return nil
 }
 
-// Unreadable lists the files that the local server could not load.
-func Unreadable(ctx context.Context, config *rest.Config) ([]UnreadableFile, error) {
-	body, err := call(ctx, config, http.MethodGet, UnreadablePath, nil)
+// Faults is what is wrong with the store.
+type Faults struct {
+	// Unreadable lists the files that could not be loaded.
+	Unreadable []UnreadableFile `json:"unreadable,omitempty"`
+	// Unwritable is why the latest write failed.
+	Unwritable string `json:"unwritable,omitempty"`
+}
+
+// ReadFaults asks the local server what is wrong with its store.
+func ReadFaults(ctx context.Context, config *rest.Config) (faults Faults, err error) {
+	body, err := call(ctx, config, http.MethodGet, FaultsPath, nil)
+	if err == nil {
+		err = json.Unmarshal(body, &faults)
+	}
 	if err != nil {
-		return nil, fmt.Errorf("ask the local server for unreadable files: %w", err)
+		return faults, fmt.Errorf("ask the local server about its store: %w", err)
 	}
-	var files []UnreadableFile
-	if err := json.Unmarshal(body, &files); err != nil {
-		return nil, fmt.Errorf("read the list of unreadable files: %w", err)
-	}
-	return files, nil
+	return faults, nil
 }
 
 func call(ctx context.Context, config *rest.Config, method, path string, body []byte) ([]byte, error) {

@@ -17,11 +17,19 @@ func (h Home) Repository() string {
 	return string(noted)
 }
 
+// GitRoot returns the root of the checkout that holds dir, if one does.
+func GitRoot(dir string) (root string, found bool) {
+	dir, err := filepath.EvalSymlinks(dir)
+	if err != nil {
+		return "", false
+	}
+	return nearest(dir, ".git")
+}
+
 // NoteRepository records the repository that holds cwd, if one does.
 func (h Home) NoteRepository(cwd string) error {
-	cwd, err := filepath.EvalSymlinks(cwd)
-	if root, found := nearest(cwd, ".git"); err == nil && found && root != h.Repository() {
+	if root, found := GitRoot(cwd); found && root != h.Repository() {
 		return h.replace(repositoryName, []byte(root))
 	}
-	return err
+	return nil
 }

@@ -27,7 +27,7 @@ func (s *Server) routes(api *api) http.Handler {
 	mux.Handle("/openapi/", lazyOpenAPI(api.definitions))
 	mux.HandleFunc("GET /api/v1/namespaces/{name}", serveNamespace)
 	mux.HandleFunc("GET "+home.ReadyPath, s.serveReady)
-	mux.HandleFunc("GET "+home.UnreadablePath, s.serveUnreadable)
+	mux.HandleFunc("GET "+home.FaultsPath, s.serveFaults)
 	mux.HandleFunc("PUT "+home.EnvironmentPath+"/{namespace}/{team}", s.environments.receive)
 	mux.HandleFunc("POST "+home.StopPath, func(http.ResponseWriter, *http.Request) { s.activity.stop() })
 	return mux
@@ -56,14 +56,17 @@ func (s *Server) serveReady(w http.ResponseWriter, _ *http.Request) {
 	}
 }
 
-func (s *Server) serveUnreadable(w http.ResponseWriter, _ *http.Request) {
-	files := []home.UnreadableFile{}
+func (s *Server) serveFaults(w http.ResponseWriter, _ *http.Request) {
+	var faults home.Faults
 	for _, file := range s.Unreadable() {
-		files = append(files, home.UnreadableFile{
+		faults.Unreadable = append(faults.Unreadable, home.UnreadableFile{
 			Resource: file.Resource, Namespace: file.Namespace, Name: file.Name, Path: file.Path, Cause: file.Err.Error(),
 		})
 	}
-	responsewriters.WriteRawJSON(http.StatusOK, files, w)
+	if err := s.store.WriteFault(); err != nil {
+		faults.Unwritable = err.Error()
+	}
+	responsewriters.WriteRawJSON(http.StatusOK, faults, w)
 }
 
 // environments holds what clients handed over for their teams. It often has

@@ -41,7 +41,7 @@ func TestRequestsNeedTheToken(t *testing.T) {
 		require.NoError(t, err)
 		for _, route := range []string{
 			"GET /version", "GET /apis", "GET /openapi/v3", "GET /metrics", "GET /debug/pprof/", "GET /apis/crewctl.dev/v1alpha1/teams",
-			"GET " + home.ReadyPath, "GET " + home.UnreadablePath, "POST " + home.StopPath, "PUT " + home.EnvironmentPath + "/default/demo",
+			"GET " + home.ReadyPath, "GET " + home.FaultsPath, "POST " + home.StopPath, "PUT " + home.EnvironmentPath + "/default/demo",
 		} {
 			method, path, _ := strings.Cut(route, " ")
 			request, err := http.NewRequestWithContext(t.Context(), method, config.Host+path, nil)
@@ -206,7 +206,8 @@ func TestUnreadableFileDoesNotStopControllers(t *testing.T) {
 
 	server = start(t, h)
 	config := outside(t, h)
-	files, err := home.Unreadable(t.Context(), config)
+	faults, err := home.ReadFaults(t.Context(), config)
+	files := faults.Unreadable
 	require.NoError(t, err)
 	require.Len(t, files, 1)
 	require.Contains(t, files[0].Cause, "subject")

@@ -136,7 +136,7 @@ func (a *attempt) execute(ctx context.Context) (err error) {
 }
 
 func (a *attempt) prepare() error {
-	if err := a.dir.NoteRun(a.ID.RunID, a.team.Status.Repository.URL); err != nil {
+	if err := a.dir.NoteRun(a.ID.RunID, a.team.Status.Repository.URL, a.team.Labels[v1alpha1.LabelScope]); err != nil {
 		return err
 	}
 	base, err := a.git.Begin(a.team.Status.Repository.Ref)

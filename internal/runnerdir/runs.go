@@ -20,6 +20,8 @@ type Run struct {
 	Team       string `json:"team"`
 	ID         string `json:"id"`
 	Repository string `json:"repository"`
+	// Scope is the team's scope label.
+	Scope string `json:"scope,omitempty"`
 }
 
 func (r Run) path() string { return filepath.Join(layout.Runs(r.StateDir), r.Team+"-"+r.ID+".json") }
@@ -27,9 +29,12 @@ func (r Run) path() string { return filepath.Join(layout.Runs(r.StateDir), r.Tea
 // Forget removes the proof, once the refs have gone.
 func (r Run) Forget() error { return os.RemoveAll(r.path()) }
 
-// NoteRun records a run of the team, before it gets any ref.
-func (d Dir) NoteRun(id, repository string) error {
-	run := Run{StateDir: d.stateDir, Namespace: d.team.Namespace, Team: d.team.Name, ID: id, Repository: repository}
+// NoteRun records a run of the team, before it gets any ref, unless it is on record.
+func (d Dir) NoteRun(id, repository, scope string) error {
+	run := Run{StateDir: d.stateDir, Namespace: d.team.Namespace, Team: d.team.Name, ID: id, Repository: repository, Scope: scope}
+	if _, err := os.Stat(run.path()); err == nil {
+		return nil
+	}
 	data, err := json.Marshal(run)
 	if err != nil {
 		return err

@@ -60,9 +60,11 @@ func (t *Tidier) Cleanup(ctx context.Context, namespace string) error {
 
 // traces lists the teams that have a runner's folder, logs or worktrees.
 func (t *Tidier) traces(namespace string) (teams []types.NamespacedName, err error) {
-	for _, dir := range []string{layout.Runners(t.StateDir), layout.AllLogs(t.StateDir)} {
-		folders, _ := fs.Glob(os.DirFS(dir), "*/*") // The pattern is valid.
-		for _, folder := range folders {
+	// A state directory may be a folder that holds other things, so a folder counts only if crewctl's files are in it.
+	for dir, proof := range map[string]string{layout.Runners(t.StateDir): "runner.lock", layout.AllLogs(t.StateDir): "events.jsonl"} {
+		proofs, _ := fs.Glob(os.DirFS(dir), "*/*/"+proof) // The pattern is valid.
+		for _, file := range proofs {
+			folder := path.Dir(file)
 			if info, err := fs.Lstat(os.DirFS(dir), folder); err == nil && info.IsDir() {
 				teams = append(teams, types.NamespacedName{Namespace: path.Dir(folder), Name: path.Base(folder)})
 			}
@@ -199,7 +201,7 @@ func (t *Tidier) removeWorktree(dir runnerdir.Dir, record workspace.Record) erro
 func (t *Tidier) saveAndRemove(dir runnerdir.Dir, tree *workspace.Worktree) error {
 	// Without its record, the ref that is made here could never be pruned.
 	if !missing(t.StateDir) {
-		if err := dir.NoteRun(tree.Run, tree.Repository); err != nil {
+		if err := dir.NoteRun(tree.Run, tree.Repository, ""); err != nil {
 			return err
 		}
 	}

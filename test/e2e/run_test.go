@@ -182,3 +182,39 @@ func TestAgentCannotStartATeam(t *testing.T) {
 	w.OK("run", "-f", w.Manifest(`tasks: [{name: a}]`))
 	h.Contains(t, "the refusal", w.Git("show", "crewctl/demo:refusal.txt"), "agent")
 }
+
+func TestResultIsNeverPassedOffAsAnother(t *testing.T) {
+	t.Parallel()
+	w := h.New(t, nil)
+	w.Env = append(w.Env, "CREWCTL_STATE_DIR="+w.StateDir())
+	manifest := w.Manifest(`tasks: [{name: a}], repository: {ref: main}`)
+	w.OK("run", "-f", manifest)
+	verified := w.Git("rev-parse", "crewctl/demo")
+	w.Git("branch", "--force", "crewctl/demo", "main")
+	h.Contains(t, "the report", w.OK("run", "-f", manifest).Stdout, "git merge "+verified, "moved or deleted")
+
+	w.Git("clone", "--quiet", w.Repo, w.Root+"/other")
+	elsewhere := w.Exits(2, "sh", "-c", `cd ../other && exec "$0" run -f "$1"`, h.Binary(), manifest)
+	h.Contains(t, "the refusal", elsewhere.Stderr, "works on "+w.Repo)
+}
+
+func TestTidyingKeepsToWhatIsItsOwn(t *testing.T) {
+	t.Parallel()
+	w := h.New(t, nil)
+	plain := w.Env
+	w.Env = append(plain[:len(plain):len(plain)], "CREWCTL_SESSION_ID=first")
+	w.Script("a", `work; signal a; await never`)
+	w.OK("apply", "-f", w.Manifest(`tasks: [{name: a}]`))
+	w.AwaitSignal("a")
+	w.OK("delete", "team", "demo")
+	w.Env = plain
+	foreign := filepath.Join(w.StateDir(), "logs", "app", "2026", "app.log")
+	w.Write(foreign, "not crewctl's")
+
+	w.OK("cleanup")
+	w.OK("prune", "--force")
+	h.Equal(t, "the other program's log", w.Read(foreign), "not crewctl's")
+	h.Equal(t, "the other scope's work is saved", w.Saved("a.txt", "a"), true)
+	w.OK("prune", "--force", "--all")
+	h.Equal(t, "it is saved after --all", w.Saved("a.txt", "a"), false)
+}
