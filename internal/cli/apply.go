@@ -26,7 +26,7 @@ func (a *app) applyCommand() *cobra.Command {
 	var dryRun bool
 	command := &cobra.Command{
 		Use:     "apply -f FILE",
-		Short:   "Create or update Teams, Tasks and Workers from manifests",
+		Short:   "Create or update Teams, Tasks, Workers and Messages from manifests",
 		Example: "  crewctl apply -f team.yaml\n  generate-tasks | crewctl apply -f -",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
@@ -115,7 +115,8 @@ func (a *app) apply(ctx context.Context, change *change) (written []applied, err
 	handed := map[client.ObjectKey]bool{}
 	maps.Copy(handed, change.keepsEnvironment)
 	for _, object := range change.objects {
-		if key := teamKey(object.Typed); !handed[key] {
+		// Writing to a team is not starting it.
+		if key := teamKey(object.Typed); !handed[key] && kindOf(object.Typed) != kindMessage {
 			handed[key] = true
 			if err := a.handEnvironment(ctx, change.c, key); err != nil {
 				return nil, err
@@ -169,7 +170,7 @@ func (c *change) wakeTeams(ctx context.Context, children []applied) error {
 	woken := map[client.ObjectKey]bool{}
 	for _, child := range children {
 		key := teamKey(child.object)
-		if team := c.storedTeam(key); team != nil && child.outcome != unchanged && !woken[key] {
+		if team := c.storedTeam(key); team != nil && child.outcome != unchanged && kindOf(child.object) != kindMessage && !woken[key] {
 			woken[key] = true
 			if err := c.c.edit(ctx, team.DeepCopy(), edit{wake: true}); client.IgnoreNotFound(err) != nil {
 				return err

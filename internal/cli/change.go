@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,7 +22,7 @@ import (
 
 // change is input that has passed every check, and is ready to be written.
 type change struct {
-	// objects has the Tasks and Workers first. A Team that came first could finish before its tasks arrived.
+	// objects has the Teams last. A Team that came first could finish before its tasks arrived.
 	objects []*manifest.Object
 	stored  manifest.Stored
 	// c is nil while there is no state directory.
@@ -70,6 +71,7 @@ func (a *app) prepare(ctx context.Context, objects []*manifest.Object) (*change,
 			return nil, err
 		}
 	}
+	change.dateMessages(time.Now())
 	notes, err := manifest.Check(objects, change.stored)
 	if err != nil {
 		return nil, err
@@ -88,6 +90,19 @@ func (a *app) prepare(ctx context.Context, objects []*manifest.Object) (*change,
 		a.notef("note: %s", note)
 	}
 	return change, nil
+}
+
+// dateMessages keeps new messages in the order of the input, though they are written side by side.
+func (c *change) dateMessages(now time.Time) {
+	for i, object := range c.objects {
+		if message, isMessage := object.Typed.(*v1alpha1.Message); isMessage && message.Spec.SentAt == nil {
+			sentAt := new(metav1.NewMicroTime(now.Add(time.Duration(i) * time.Microsecond)))
+			if sent, isSent := c.stored[manifest.KeyOf(message)].(*v1alpha1.Message); isSent {
+				sentAt = sent.Spec.SentAt
+			}
+			object.SetSentAt(sentAt)
+		}
+	}
 }
 
 // storedFor reads what objects may replace or refer to.

@@ -26,8 +26,8 @@ func (a *app) deleteCommand() *cobra.Command {
 	d := &deleter{app: a}
 	command := &cobra.Command{
 		Use:     "delete (KIND NAME... | KIND/NAME... | -f FILE)",
-		Short:   "Delete teams, tasks or workers, and wait for the clean-up",
-		Long:    "Delete teams, tasks or workers, and wait for the clean-up. A team's result branch, saved refs and handoffs stay.",
+		Short:   "Delete teams, tasks, workers or messages, and wait for the clean-up",
+		Long:    "Delete objects, and wait for the clean-up. A team's result branch, saved refs and handoffs stay.",
 		Example: "  crewctl delete team demo\n  crewctl delete -f team.yaml",
 		RunE: func(command *cobra.Command, args []string) error {
 			return withTimeout(command.Context(), d.timeout, func(ctx context.Context) error {
@@ -113,7 +113,7 @@ func (d *deleter) deleteFiles(ctx context.Context, command *cobra.Command, args 
 	return nil
 }
 
-// delete deletes Tasks and Workers and then Teams, which would otherwise take them along. It waits only after all
+// delete deletes other objects and then Teams, which would otherwise take them along. It waits only after all
 // that, because a Worker stays until its task ends, and deleting its Team is what ends the task.
 func (d *deleter) delete(ctx context.Context, c *connection, objects []client.Object) error {
 	var deleted []client.Object
@@ -132,8 +132,8 @@ func (d *deleter) delete(ctx context.Context, c *connection, objects []client.Ob
 		deleted = append(deleted, batch...)
 	}
 	for _, object := range deleted {
-		// Nothing holds back a Task that had no finalizer, and there may be thousands.
-		if d.waitForIt && (kindOf(object) != kindTask || len(object.GetFinalizers()) > 0) {
+		// Nothing holds back a Task or Message that had no finalizer, and there may be thousands.
+		if k := kindOf(object); d.waitForIt && (k == kindTeam || k == kindWorker || len(object.GetFinalizers()) > 0) {
 			if err := c.observe(ctx, object, func(latest client.Object) bool { return latest == nil }); err != nil {
 				return err
 			}

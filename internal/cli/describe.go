@@ -25,7 +25,7 @@ func (a *app) describeCommand() *cobra.Command {
 	var f filter
 	command := &cobra.Command{
 		Use:     "describe (KIND [NAME...] | KIND/NAME...)",
-		Short:   "Show all there is to know of teams, tasks or workers",
+		Short:   "Show all there is to know of teams, tasks, workers or messages",
 		Example: "  crewctl describe team demo\n  crewctl describe task api --team demo",
 		Args:    needsArgs("say what to describe, as in: crewctl describe team NAME"),
 		RunE: func(command *cobra.Command, args []string) error {
@@ -74,6 +74,9 @@ func (a *app) describe(ctx context.Context, c *connection, object client.Object)
 			a.printField("PID", fmt.Sprint(typed.Status.PID))
 		}
 		a.printField("Note", typed.Annotations[v1alpha1.AnnotationQuarantine])
+		spec = typed.Spec
+	case *v1alpha1.Message:
+		a.describeMessage(typed)
 		spec = typed.Spec
 	}
 	data, err := yaml.Marshal(spec)
@@ -149,6 +152,16 @@ func (a *app) describeTask(task *v1alpha1.Task) {
 		a.printField("Denied", describeDenied(attempt.Denied))
 		a.printField("Saved", attempt.SavedRef)
 	}
+}
+
+func (a *app) describeMessage(message *v1alpha1.Message) {
+	var deliveries []string
+	for _, delivery := range message.Status.Deliveries {
+		deliveries = append(deliveries, fmt.Sprintf("%s  to %s, via %s", timestamp(delivery.Time.Time), delivery.Worker, delivery.Via))
+	}
+	a.printField("Message", message.Name)
+	a.printField("Sent", fmt.Sprintf("%s  from %s to %s", timestamp(message.Sent()), message.Spec.From, message.Spec.To))
+	a.printField("Delivered", cmp.Or(strings.Join(deliveries, "\n"), "not yet"))
 }
 
 func timestamp(t time.Time) string { return t.Local().Format(time.DateTime) }

@@ -151,6 +151,16 @@ func (p *progress) seeTeam(team *v1alpha1.Team) {
 	if advice := rerunAdvice(team); advice != "" {
 		p.show("/rerun", advice, "note: "+advice)
 	}
+	for _, question := range status.Questions {
+		p.show("/question/"+question.Message, "open", describeQuestion(team, question)...)
+	}
+}
+
+func describeHolder(attempt *v1alpha1.Attempt) string {
+	if attempt.Lease != nil {
+		return attempt.Worker + " (external)"
+	}
+	return attempt.Worker
 }
 
 func (p *progress) seeTask(object client.Object, deleted bool) bool {
@@ -164,9 +174,9 @@ func (p *progress) seeTask(object client.Object, deleted bool) bool {
 	case status.Phase == v1alpha1.TaskRunning && status.Message != "":
 		what = status.Message
 	case status.Phase == v1alpha1.TaskRunning && attempt.Number > 1:
-		what = fmt.Sprintf("attempt %d started on %s", attempt.Number, attempt.Worker)
+		what = fmt.Sprintf("attempt %d started on %s", attempt.Number, describeHolder(attempt))
 	case status.Phase == v1alpha1.TaskRunning:
-		what = "started on " + attempt.Worker
+		what = "started on " + describeHolder(attempt)
 	case status.Phase == v1alpha1.TaskPending:
 		what = fmt.Sprintf("attempt %d ended: %s", attempt.Number, clause(string(attempt.Outcome), text.FirstLine(attempt.Message, maxLine)))
 	case status.Phase == v1alpha1.TaskComplete:

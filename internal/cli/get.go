@@ -37,10 +37,10 @@ func (a *app) getCommand() *cobra.Command {
 	g := &getter{app: a}
 	command := &cobra.Command{
 		Use:   "get (KIND[,KIND...] [NAME...] | KIND/NAME...)",
-		Short: "List teams, tasks or workers",
+		Short: "List teams, tasks, workers or messages",
 		Example: "  crewctl get teams\n  crewctl get tasks --team demo -o wide\n" +
 			"  crewctl get team demo -o jsonpath='{.status.branch}'",
-		Args: needsArgs("say what to get: teams, tasks, workers or all"),
+		Args: needsArgs("say what to get: teams, tasks, workers, messages or all"),
 		RunE: func(command *cobra.Command, args []string) error { return g.run(command.Context(), args) },
 	}
 	g.addFlags(command)

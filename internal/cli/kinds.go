@@ -19,21 +19,28 @@ import (
 type kind string
 
 const (
-	kindTeam   kind = "team"
-	kindTask   kind = "task"
-	kindWorker kind = "worker"
+	kindTeam    kind = "team"
+	kindTask    kind = "task"
+	kindWorker  kind = "worker"
+	kindMessage kind = "message"
 )
+
+func allKinds() []kind { return []kind{kindTeam, kindTask, kindWorker, kindMessage} }
 
 func kindOf(object client.Object) kind { return kind(strings.ToLower(manifest.KeyOf(object).Kind)) }
 
 func (k kind) plural() string { return string(k) + "s" }
 
 func (k kind) newObject() client.Object {
-	return map[kind]client.Object{kindTeam: &v1alpha1.Team{}, kindTask: &v1alpha1.Task{}, kindWorker: &v1alpha1.Worker{}}[k]
+	return map[kind]client.Object{
+		kindTeam: &v1alpha1.Team{}, kindTask: &v1alpha1.Task{}, kindWorker: &v1alpha1.Worker{}, kindMessage: &v1alpha1.Message{},
+	}[k]
 }
 
 func (k kind) newList() client.ObjectList {
-	return map[kind]client.ObjectList{kindTeam: &v1alpha1.TeamList{}, kindTask: &v1alpha1.TaskList{}, kindWorker: &v1alpha1.WorkerList{}}[k]
+	return map[kind]client.ObjectList{
+		kindTeam: &v1alpha1.TeamList{}, kindTask: &v1alpha1.TaskList{}, kindWorker: &v1alpha1.WorkerList{}, kindMessage: &v1alpha1.MessageList{},
+	}[k]
 }
 
 // title names an object as kubectl does.
@@ -45,12 +52,12 @@ func parseKinds(word string) (kinds []kind, err error) {
 	for part := range strings.SplitSeq(word, ",") {
 		name := strings.TrimSuffix(strings.ToLower(part), "."+v1alpha1.GroupVersion.Group)
 		switch k := kind(strings.TrimSuffix(name, "s")); {
-		case k == kindTeam || k == kindTask || k == kindWorker:
+		case slices.Contains(allKinds(), k):
 			kinds = append(kinds, k)
 		case name == "all" || name == "crew":
-			kinds = append(kinds, kindTeam, kindTask, kindWorker)
+			kinds = append(kinds, allKinds()...)
 		default:
-			return nil, usagef("unknown kind %q; the kinds are teams, tasks and workers", text.Head(part, 100))
+			return nil, usagef("unknown kind %q; the kinds are teams, tasks, workers and messages", text.Head(part, 100))
 		}
 	}
 	return kinds, nil

@@ -61,6 +61,8 @@ func (a *app) commands() []*cobra.Command {
 		a.retryCommand(),
 		a.skipCommand(),
 		a.rerunCommand(),
+		a.sendCommand(),
+		a.apiCommand(),
 		a.cleanupCommand(),
 		a.pruneCommand(),
 		a.serveCommand(),

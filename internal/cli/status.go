@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"crewctl.dev/crewctl/api/v1alpha1"
 	"crewctl.dev/crewctl/internal/lifecycle"
@@ -141,13 +142,18 @@ func (a *app) printOverview(ctx context.Context, o *overview, rows int) {
 	a.printField("Cost", describeUsage(status.Usage))
 	a.printField("Budget", describeBudget(team.Spec.Budget))
 	a.printField("Denied", describeDenied(deniedIn(o.Tasks)))
+	for _, question := range status.Questions {
+		a.printField("Question", strings.Join(describeQuestion(team, question), "\n"))
+	}
 	a.printField("Next", a.advise(ctx, team, failedTasks(team, o.Tasks)))
 
 	var workers [][]string
 	for _, worker := range o.Workers {
-		workers = append(workers, []string{
-			v1alpha1.ShortName(worker), string(worker.Status.Phase), worker.Status.Task, clause(worker.Status.Reason, worker.Status.Message),
-		})
+		name := v1alpha1.ShortName(worker)
+		if worker.Spec.External {
+			name += " (external)"
+		}
+		workers = append(workers, []string{name, string(worker.Status.Phase), worker.Status.Task, clause(worker.Status.Reason, worker.Status.Message)})
 	}
 	a.printTable([]string{"WORKER", "PHASE", "TASK", "DETAIL"}, workers)
 
@@ -177,6 +183,16 @@ func (a *app) printTasks(heading string, team *v1alpha1.Team, tasks []*v1alpha1.
 		})
 	}
 	a.printTable([]string{heading, "PHASE", "WORKER", "ATTEMPTS", "DETAIL"}, rows)
+}
+
+// describeQuestion returns a question that waits for a person, and the command that answers it.
+func describeQuestion(team *v1alpha1.Team, question v1alpha1.Question) []string {
+	// Any text may be a sender's name, and the command is there to be pasted.
+	worker := question.From
+	if len(validation.IsDNS1123Subdomain(worker)) > 0 {
+		worker = "WORKER"
+	}
+	return []string{text.Line(question.From+" asks: "+question.Text, 1100), "answer with: " + commandFor("send", team, worker, `"<answer>"`)}
 }
 
 func describeStage(team *v1alpha1.Team) string {

@@ -26,9 +26,14 @@ func (a *app) scope() string {
 
 func (a *app) inScope(team *v1alpha1.Team) bool { return team.Labels[v1alpha1.LabelScope] == a.scope() }
 
+// isAgent reports whether the caller is one of a team's agents.
+func (a *app) isAgent() bool {
+	return a.getenv("CREWCTL_OWNER") != "" && a.getenv("CREWCTL_ROLE") != ""
+}
+
 // refuseAgents keeps an agent from starting a team, whose agents could do the same.
 func (a *app) refuseAgents() error {
-	if a.getenv("CREWCTL_OWNER") != "" && a.getenv("CREWCTL_ROLE") != "" {
+	if a.isAgent() {
 		return usagef("agents cannot start teams; do the task yourself, or say in your answer what is needed")
 	}
 	return nil
@@ -135,7 +140,7 @@ func namesOf[T client.Object](objects []T) []string {
 	return names
 }
 
-// childrenOf selects a team's Tasks or Workers.
+// childrenOf selects a team's Tasks, Workers or Messages.
 func childrenOf(team *v1alpha1.Team) []client.ListOption {
 	return []client.ListOption{client.InNamespace(team.Namespace), client.MatchingFields{v1alpha1.FieldTeam: team.Name}}
 }

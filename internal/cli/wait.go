@@ -149,7 +149,7 @@ func parseCondition(until string, targets []target) (met func(client.Object) boo
 				(compare && got.String() == want || !compare && got.Len() > 0)
 		}, nil
 	case !onlyTeams:
-		return nil, usagef("for tasks and workers, give --for=delete or --for=jsonpath='{.status.phase}'=PHASE")
+		return nil, usagef("for anything but teams, give --for=delete or --for=jsonpath='{.status.phase}'=PHASE")
 	}
 	return nil, usagef("--for %q: give delete, condition=TYPE[=STATUS] or jsonpath='{PATH}'[=VALUE]", text.Head(until, 200))
 }

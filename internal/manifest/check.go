@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -19,7 +20,7 @@ const tooManyTasks = "team %q would have more tasks than the limit of %d"
 // Key identifies an object.
 type Key struct{ Kind, Namespace, Name string }
 
-// KeyOf identifies a Team, Task or Worker.
+// KeyOf identifies a Team, Task, Worker or Message.
 func KeyOf(object client.Object) Key {
 	key := Key{Kind: kindTeam, Namespace: object.GetNamespace(), Name: object.GetName()}
 	switch object.(type) {
@@ -27,6 +28,8 @@ func KeyOf(object client.Object) Key {
 		key.Kind = kindTask
 	case *v1alpha1.Worker:
 		key.Kind = kindWorker
+	case *v1alpha1.Message:
+		key.Kind = kindMessage
 	}
 	return key
 }
@@ -56,7 +59,7 @@ type roster struct {
 	// team is nil when there is no such Team, and teamInput when the input does not have it.
 	team      *v1alpha1.Team
 	teamInput *Object
-	// children are the input's Tasks and Workers, and kept are the stored ones that it does not replace.
+	// children are the input's other objects, and kept are the stored ones that it does not replace.
 	children []*Object
 	kept     []client.Object
 
@@ -116,7 +119,27 @@ func checkChild(object *Object, stored client.Object) (problems Problems) {
 	if team, set := labels[v1alpha1.LabelTeam]; set && team != object.TeamName() {
 		problems = append(problems, object.Problemf("metadata.labels["+v1alpha1.LabelTeam+"]", "is %q, but spec.team is %q", team, object.TeamName()))
 	}
-	return problems
+	return append(problems, checkAddresses(object, stored)...)
+}
+
+// checkAddresses refuses a Worker that messages could not tell from another address, and a Message that nobody would
+// read or that changes one which was sent.
+func checkAddresses(object *Object, stored client.Object) Problems {
+	switch typed := object.Typed.(type) {
+	case *v1alpha1.Worker:
+		if name := v1alpha1.ShortName(typed); name == v1alpha1.Lead || name == v1alpha1.Everyone || name == v1alpha1.Person {
+			return Problems{object.Problemf("metadata.name", "%q is an address of messages, so a worker needs another name", name)}
+		}
+	case *v1alpha1.Message:
+		spec := typed.Spec
+		if spec.To == v1alpha1.Person || spec.To == v1alpha1.Lead && (spec.From == v1alpha1.Person || spec.From == v1alpha1.Lead) {
+			return Problems{object.Problemf("spec.to", "nobody would read a message from %s to %s; write to a worker or to all", spec.From, spec.To)}
+		}
+		if sent, isSent := stored.(*v1alpha1.Message); isSent && !equality.Semantic.DeepEqual(sent.Spec, spec) {
+			return Problems{object.Problemf("spec", "a message cannot be changed once it is sent; give this one another name")}
+		}
+	}
+	return nil
 }
 
 func (r *roster) add(object *Object, problems validate.Problems) {
@@ -156,7 +179,9 @@ func (r *roster) check(storeUnread bool) {
 	for _, object := range r.children {
 		name := v1alpha1.ShortName(object.Typed)
 		task, isTask := object.Typed.(*v1alpha1.Task)
-		if !isTask {
+		if _, isMessage := object.Typed.(*v1alpha1.Message); isMessage {
+			continue
+		} else if !isTask {
 			if workers[name] {
 				r.problems = append(r.problems, object.Problemf("metadata.name", "team %q has another worker named %q", r.name, name))
 			}

@@ -1,5 +1,5 @@
-// Package manifest reads Teams, Tasks and Workers from files, and refuses what a server or controller would refuse.
-// Every fault is reported with its file, line and field.
+// Package manifest reads Teams, Tasks, Workers and Messages from files, and refuses what a server or controller would
+// refuse. Every fault is reported with its file, line and field.
 package manifest
 
 import (
@@ -8,6 +8,7 @@ import (
 	"maps"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -22,7 +23,7 @@ const (
 	MaxObjectBytes = 1 << 20
 	// MaxTotalBytes bounds all objects together, with their aliases expanded.
 	MaxTotalBytes = 64 << 20
-	// maxTextBytes is the limit on goals and descriptions. Their schema can only count characters.
+	// maxTextBytes is the limit on goals, descriptions and messages. Their schema can only count characters.
 	maxTextBytes = 64 << 10
 	// maxProblems is where the search for faults stops.
 	maxProblems = 20
@@ -76,7 +77,7 @@ func (p Problems) orNil() error {
 type Object struct {
 	// Stated holds only what the manifest says, which is what is applied.
 	Stated *unstructured.Unstructured
-	// Typed is a *Team, *Task or *Worker, with the schema's defaults.
+	// Typed is a *Team, *Task, *Worker or *Message, with the schema's defaults.
 	Typed client.Object
 
 	file string
@@ -88,12 +89,14 @@ type Object struct {
 // TeamName names the team that the object is, or belongs to.
 func (o *Object) TeamName() string { return TeamOf(o.Typed) }
 
-// TeamOf names the team that a Team, Task or Worker is, or belongs to.
+// TeamOf names the team that an object is, or belongs to.
 func TeamOf(object client.Object) string {
 	switch typed := object.(type) {
 	case *v1alpha1.Task:
 		return typed.Spec.Team
 	case *v1alpha1.Worker:
+		return typed.Spec.Team
+	case *v1alpha1.Message:
 		return typed.Spec.Team
 	}
 	return object.GetName()
@@ -127,6 +130,14 @@ func (o *Object) SetRepositoryURL(url string) {
 	if team, isTeam := o.Typed.(*v1alpha1.Team); isTeam {
 		team.Spec.Repository.URL = url
 		merge(o.Stated.Object, map[string]any{"spec": map[string]any{"repository": map[string]any{"url": url}}})
+	}
+}
+
+// SetSentAt states when a Message was sent. nil states nothing.
+func (o *Object) SetSentAt(at *metav1.MicroTime) {
+	if message, isMessage := o.Typed.(*v1alpha1.Message); isMessage && at != nil {
+		message.Spec.SentAt = at
+		merge(o.Stated.Object, map[string]any{"spec": map[string]any{"sentAt": at.UTC().Format(metav1.RFC3339Micro)}})
 	}
 }
 

@@ -47,7 +47,7 @@ func load(content string, stored Stored) ([]Problem, error) {
 func TestFaultsNameTheirPlace(t *testing.T) {
 	t.Parallel()
 	for content, want := range map[string]string{
-		"":                         `-: holds no Team, Task or Worker`,
+		"":                         `-: holds no Team, Task, Worker or Message`,
 		"just words":               `stdin:1: expected an object with apiVersion, kind and metadata, not "just words"`,
 		"kind: Team":               `stdin:1: apiVersion: is required, such as "apiVersion: crewctl.dev/v1alpha1"`,
 		head + "  goal: caf\xe9\n": `stdin:5: is not valid text; save the file as UTF-8`,

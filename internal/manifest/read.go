@@ -37,7 +37,7 @@ func Read(input Input) ([]*Object, error) {
 		r.readPath(path)
 	}
 	if len(r.problems) == 0 && len(r.objects) == 0 {
-		r.failf(strings.Join(input.Paths, ", "), 0, "holds no Team, Task or Worker")
+		r.failf(strings.Join(input.Paths, ", "), 0, "holds no Team, Task, Worker or Message")
 	}
 	if len(r.problems) > 0 {
 		return nil, r.problems
@@ -218,7 +218,8 @@ func (w *walker) identify(root *yaml.Node, fields []pair) string {
 		}
 		return value.Value
 	}
-	kind := choose("kind", kindTeam, kindTask, kindWorker, kindList, kindTeam+kindList, kindTask+kindList, kindWorker+kindList)
+	kind := choose("kind", kindTeam, kindTask, kindWorker, kindMessage,
+		kindList, kindTeam+kindList, kindTask+kindList, kindWorker+kindList, kindMessage+kindList)
 	if strings.HasSuffix(kind, kindList) {
 		choose("apiVersion", "v1", v1alpha1.GroupVersion.String())
 		return kindList

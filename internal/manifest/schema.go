@@ -26,10 +26,11 @@ import (
 )
 
 const (
-	kindTeam   = "Team"
-	kindTask   = "Task"
-	kindWorker = "Worker"
-	kindList   = "List"
+	kindTeam    = "Team"
+	kindTask    = "Task"
+	kindWorker  = "Worker"
+	kindMessage = "Message"
+	kindList    = "List"
 )
 
 // schemas compiles the definition of each kind when it is first needed.
@@ -115,7 +116,9 @@ func (k *kind) admit(object *Object) (problems Problems) {
 		return problems
 	}
 
-	object.Typed = map[string]client.Object{kindTeam: &v1alpha1.Team{}, kindTask: &v1alpha1.Task{}, kindWorker: &v1alpha1.Worker{}}[defaulted.GetKind()]
+	object.Typed = map[string]client.Object{
+		kindTeam: &v1alpha1.Team{}, kindTask: &v1alpha1.Task{}, kindWorker: &v1alpha1.Worker{}, kindMessage: &v1alpha1.Message{},
+	}[defaulted.GetKind()]
 	data, err := json.Marshal(defaulted.Object)
 	if len(data) > MaxObjectBytes {
 		return Problems{object.Problemf("spec", tooLarge, MaxObjectBytes>>20)}
