@@ -44,18 +44,18 @@ func (a *app) mcpCommand() *cobra.Command {
 type toolCommands struct{ base app }
 
 // with returns an app for one call, which cannot reach the streams that carry the protocol.
-func (t toolCommands) with(stdout, stderr io.Writer) *app {
+func (t toolCommands) with(stdin string, stdout, stderr io.Writer) *app {
 	a := t.base
-	a.In, a.Out, a.Err = strings.NewReader(""), stdout, stderr
+	a.In, a.Out, a.Err = strings.NewReader(stdin), stdout, stderr
 	return &a
 }
 
-func (t toolCommands) Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	return Execute(ctx, t.with(stdout, stderr).Process, append([]string{"--namespace=" + t.base.namespace}, args...))
+func (t toolCommands) Run(ctx context.Context, args []string, stdin string, stdout, stderr io.Writer) int {
+	return Execute(ctx, t.with(stdin, stdout, stderr).Process, append([]string{"--namespace=" + t.base.namespace}, args...))
 }
 
 func (t toolCommands) Wait(ctx context.Context, wait mcp.Wait, stdout, stderr io.Writer) int {
-	a := t.with(stdout, stderr)
+	a := t.with("", stdout, stderr)
 	return a.report(ctx, a.waitForNews(ctx, wait))
 }
 

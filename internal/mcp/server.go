@@ -14,7 +14,7 @@ import (
 // CLI is crewctl's command line, in process. Each method returns an exit code, and may be called concurrently.
 type CLI interface {
 	// Run runs one command line.
-	Run(ctx context.Context, args []string, stdout, stderr io.Writer) int
+	Run(ctx context.Context, args []string, stdin string, stdout, stderr io.Writer) int
 	// Wait follows a team, with a line of stderr for each step, and prints how the team stands when the wait is over.
 	// It fails only if the team cannot be followed, and never changes it.
 	Wait(ctx context.Context, wait Wait, stdout, stderr io.Writer) int

@@ -34,7 +34,7 @@ func addTools(server *sdk.Server, cli CLI) error {
 			"and show how it stands. If the time runs out first, call again. Ending the wait leaves the team running.", t.wait),
 		add(server, "logs", reads, "Show the last lines that a team's agents and checks wrote.", t.logs),
 		add(server, "send", writes, "Send a message to one worker or to all, and say how it is delivered. "+
-			"A message to a worker who asked a question answers it.", run[sendInput](t)),
+			"A message to a worker who asked a question answers it.", t.send),
 		add(server, "approve", writes, "Let a team go past the stage at which it pauses. This is the user's decision.", run[approveInput](t)),
 		add(server, "scale", writes, "Set the number of workers. A busy worker finishes its task first.", run[scaleInput](t)),
 		add(server, "retry", writes, "Give failed tasks new attempts, or a team that ran out of fix loops one more.", run[retryInput](t)),
@@ -71,16 +71,16 @@ type handler[In any] func(context.Context, *sdk.CallToolRequest, In) (string, er
 type tools struct{ cli CLI }
 
 // run is the handler of a tool that is one command line.
-func run[In interface{ command() ([]string, error) }](t tools) handler[In] {
+func run[In interface{ command() []string }](t tools) handler[In] {
 	return func(ctx context.Context, _ *sdk.CallToolRequest, in In) (string, error) {
-		args, err := in.command()
-		if err != nil {
-			return "", err
-		}
-		var stdout, stderr bytes.Buffer
-		code := t.cli.Run(ctx, args, &stdout, &stderr)
-		return outcome(code, stdout.String()+stderr.String())
+		return t.execute(ctx, in.command(), "")
 	}
+}
+
+func (t tools) execute(ctx context.Context, args []string, stdin string) (string, error) {
+	var stdout, stderr bytes.Buffer
+	code := t.cli.Run(ctx, args, stdin, &stdout, &stderr)
+	return outcome(code, stdout.String()+stderr.String())
 }
 
 func outcome(code int, output string) (string, error) {
@@ -119,20 +119,20 @@ type startInput struct {
 	Stage  string   `json:"stage,omitempty" jsonschema:"Pause after plan, prd, exec or verify, until approve."`
 }
 
-func (in startInput) command() ([]string, error) {
+func (in startInput) command() []string {
 	verb := []string{"run", "--detach"}
 	for _, check := range in.Checks {
 		verb = append(verb, "--check="+check)
 	}
-	return commandLine(verb, flags{"budget": in.Budget, "stage": in.Stage}, append(strings.Fields(in.Words), in.Goal)...), nil
+	return commandLine(verb, flags{"budget": in.Budget, "stage": in.Stage}, append(strings.Fields(in.Words), in.Goal)...)
 }
 
 type statusInput struct {
 	Team string `json:"team,omitempty" jsonschema:"By default this session's live teams, or else any live ones, or else the newest."`
 }
 
-func (in statusInput) command() ([]string, error) {
-	return commandLine([]string{"status"}, nil, optional(in.Team)...), nil
+func (in statusInput) command() []string {
+	return commandLine([]string{"status"}, nil, optional(in.Team)...)
 }
 
 type sendInput struct {
@@ -142,11 +142,13 @@ type sendInput struct {
 	Text   string `json:"text" jsonschema:"At most 64 KiB."`
 }
 
-func (in sendInput) command() ([]string, error) {
+func (t tools) send(ctx context.Context, _ *sdk.CallToolRequest, in sendInput) (string, error) {
 	if in.All == (in.Worker != "") {
-		return nil, errors.New("give either worker or all")
+		return "", errors.New("give either worker or all")
 	}
-	return commandLine([]string{"send"}, flags{"all": strconv.FormatBool(in.All)}, slices.Concat([]string{in.Team}, optional(in.Worker), []string{in.Text})...), nil
+	// As an argument, a text of "-" would stand for stdin.
+	args := slices.Concat([]string{in.Team}, optional(in.Worker), []string{"-"})
+	return t.execute(ctx, commandLine([]string{"send"}, flags{"all": strconv.FormatBool(in.All)}, args...), in.Text)
 }
 
 type approveInput struct {
@@ -154,8 +156,8 @@ type approveInput struct {
 	To   string `json:"to,omitempty" jsonschema:"Pause again after prd, exec or verify. By default the team runs to the end."`
 }
 
-func (in approveInput) command() ([]string, error) {
-	return commandLine([]string{"approve"}, flags{"to": in.To}, in.Team), nil
+func (in approveInput) command() []string {
+	return commandLine([]string{"approve"}, flags{"to": in.To}, in.Team)
 }
 
 type scaleInput struct {
@@ -163,8 +165,8 @@ type scaleInput struct {
 	Workers int    `json:"workers" jsonschema:"Zero holds the work."`
 }
 
-func (in scaleInput) command() ([]string, error) {
-	return commandLine([]string{"scale"}, nil, in.Team, strconv.Itoa(in.Workers)), nil
+func (in scaleInput) command() []string {
+	return commandLine([]string{"scale"}, nil, in.Team, strconv.Itoa(in.Workers))
 }
 
 type retryInput struct {
@@ -172,8 +174,8 @@ type retryInput struct {
 	Tasks []string `json:"tasks,omitempty" jsonschema:"By default all that hold the team up."`
 }
 
-func (in retryInput) command() ([]string, error) {
-	return commandLine([]string{"retry"}, nil, append([]string{in.Team}, in.Tasks...)...), nil
+func (in retryInput) command() []string {
+	return commandLine([]string{"retry"}, nil, append([]string{in.Team}, in.Tasks...)...)
 }
 
 type skipInput struct {
@@ -181,8 +183,8 @@ type skipInput struct {
 	Tasks []string `json:"tasks"`
 }
 
-func (in skipInput) command() ([]string, error) {
-	return commandLine([]string{"skip"}, nil, append([]string{in.Team}, in.Tasks...)...), nil
+func (in skipInput) command() []string {
+	return commandLine([]string{"skip"}, nil, append([]string{in.Team}, in.Tasks...)...)
 }
 
 type suspendInput struct {
@@ -190,8 +192,8 @@ type suspendInput struct {
 	Force bool   `json:"force,omitempty" jsonschema:"Do not wait for agents to answer. Their work is saved all the same."`
 }
 
-func (in suspendInput) command() ([]string, error) {
-	return commandLine([]string{"suspend"}, flags{"force": strconv.FormatBool(in.Force), "timeout": patience.String()}, in.Team), nil
+func (in suspendInput) command() []string {
+	return commandLine([]string{"suspend"}, flags{"force": strconv.FormatBool(in.Force), "timeout": patience.String()}, in.Team)
 }
 
 type resumeInput struct {
@@ -199,8 +201,8 @@ type resumeInput struct {
 	Budget string `json:"budget,omitempty" jsonschema:"A new total for the run, such as '50' or '50,8h'. Raising it is the user's decision."`
 }
 
-func (in resumeInput) command() ([]string, error) {
-	return commandLine([]string{"resume"}, flags{"budget": in.Budget}, in.Team), nil
+func (in resumeInput) command() []string {
+	return commandLine([]string{"resume"}, flags{"budget": in.Budget}, in.Team)
 }
 
 type cancelInput struct {
@@ -209,9 +211,9 @@ type cancelInput struct {
 	Force bool   `json:"force,omitempty" jsonschema:"Do not wait for agents to answer. Their work is saved all the same."`
 }
 
-func (in cancelInput) command() ([]string, error) {
+func (in cancelInput) command() []string {
 	given := flags{"all": strconv.FormatBool(in.All), "force": strconv.FormatBool(in.Force), "timeout": patience.String()}
-	return commandLine([]string{"cancel"}, given, optional(in.Team)...), nil
+	return commandLine([]string{"cancel"}, given, optional(in.Team)...)
 }
 
 type logsInput struct {
@@ -228,6 +230,6 @@ func (t tools) logs(ctx context.Context, _ *sdk.CallToolRequest, in logsInput) (
 	args := commandLine([]string{"logs"}, flags{"attempt": strconv.Itoa(in.Attempt)}, append([]string{in.Team}, optional(in.Of)...)...)
 	stdout := &tail{limit: cmp.Or(in.Lines, defaultLines)}
 	var stderr bytes.Buffer
-	code := t.cli.Run(ctx, args, stdout, &stderr)
+	code := t.cli.Run(ctx, args, "", stdout, &stderr)
 	return outcome(code, stderr.String()+stdout.String())
 }
