@@ -13,7 +13,7 @@ import (
 	"crewctl.dev/crewctl/internal/pipeline"
 )
 
-// apply makes a decision's changes. Workers come first, as their host takes longest to start.
+// apply makes a decision's changes.
 func (r *Reconciler) apply(ctx context.Context, decision *pipeline.Decision) error {
 	var errs []error
 	// An object that is there already, has gone or has changed brings another pass by itself.
@@ -22,7 +22,14 @@ func (r *Reconciler) apply(ctx context.Context, decision *pipeline.Decision) err
 			errs = append(errs, err)
 		}
 	}
-	for _, worker := range decision.CreateWorkers {
+	// One worker starts the runner, and prepare can run on it while all the rest is created.
+	workers, tasks := decision.CreateWorkers, decision.CreateTasks
+	if last := len(tasks) - 1; len(workers) > 0 && last >= 0 && tasks[last].Action() == v1alpha1.ActionPrepare {
+		keep(r.Client.Create(ctx, workers[0]))
+		keep(r.Client.Create(ctx, tasks[last]))
+		workers, tasks = workers[1:], tasks[:last]
+	}
+	for _, worker := range workers {
 		keep(r.Client.Create(ctx, worker))
 	}
 	for _, update := range decision.UpdateWorkers {
@@ -32,7 +39,7 @@ func (r *Reconciler) apply(ctx context.Context, decision *pipeline.Decision) err
 		keep(r.Client.Delete(ctx, worker, client.Preconditions{UID: &worker.UID}))
 	}
 	// One at a time, so that tasks which are otherwise equal start in the order in which they were listed.
-	for _, task := range decision.CreateTasks {
+	for _, task := range tasks {
 		if keep(r.Client.Create(ctx, task)); len(errs) > 0 {
 			break
 		}

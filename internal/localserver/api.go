@@ -58,6 +58,7 @@ func newAPI(store *filestore.Store, definitions []*apiextensionsv1.CustomResourc
 	generic.RESTOptionsGetter = definitionStorage(definitions)
 	generic.Authorization.Authorizer = authorizerfactory.NewAlwaysAllowAuthorizer()
 	generic.BuildHandlerChainFunc = handlerChain
+	generic.AdmissionControl = untracked{}
 	generic.EnableIndex = false
 	// These two only keep timers running, for request limits that are not applied.
 	generic.DisabledPostStartHooks.Insert("max-in-flight-filter", "storage-object-count-tracker-hook")
