@@ -16,7 +16,7 @@ import (
 
 	"crewctl.dev/crewctl/api/v1alpha1"
 	"crewctl.dev/crewctl/internal/manifest"
-	"crewctl.dev/crewctl/internal/proc"
+	"crewctl.dev/crewctl/internal/panes"
 	"crewctl.dev/crewctl/internal/provider"
 	"crewctl.dev/crewctl/internal/routing"
 	"crewctl.dev/crewctl/internal/secret"
@@ -159,21 +159,17 @@ func healthOf(name, detail string, err error) toolHealth {
 func (a *app) examineTmux(ctx context.Context) toolHealth {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	detail := "not found; teams run without it"
-	for _, name := range []string{"tmux", "psmux"} {
-		path, err := proc.LookPath(name, a.Env, a.Dir)
-		if err != nil {
-			continue
-		}
-		command := exec.CommandContext(ctx, path, "-V")
-		command.Env, command.WaitDelay = a.Env, time.Second
-		version, err := command.Output()
-		if err == nil {
-			return toolHealth{"tmux", healthy, text.FirstLine(string(version), 100)}
-		}
-		detail = fmt.Sprintf("%s -V: %v; teams run without it", path, err)
+	tmux, err := panes.Find(a.Env, a.Dir)
+	if err != nil {
+		return toolHealth{"tmux", unused, "not found; teams run without it"}
 	}
-	return toolHealth{"tmux", unused, detail}
+	command := exec.CommandContext(ctx, tmux.Path, "-V")
+	command.Env, command.WaitDelay = a.Env, time.Second
+	version, err := command.Output()
+	if err != nil {
+		return toolHealth{"tmux", unused, fmt.Sprintf("%s -V: %v; teams run without it", tmux.Path, err)}
+	}
+	return toolHealth{"tmux", healthy, text.FirstLine(string(version), 100)}
 }
 
 func (a *app) examine(ctx context.Context, p patient) teamDiagnosis {

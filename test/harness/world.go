@@ -75,7 +75,7 @@ func New(t testing.TB, files map[string]string) *World {
 	}
 	w.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + w.Home, "GIT_CONFIG_NOSYSTEM=1", "CONTROL=" + w.Control}
 	// A binary built with the race detector reports from the server and the runners too, whose output nobody reads.
-	w.Env = append(w.Env, "GORACE=atexit_sleep_ms=0 log_path="+filepath.Join(root, "race"))
+	w.Env = append(w.Env, "GORACE=atexit_sleep_ms=0 log_path='"+filepath.Join(root, "race")+"'")
 	for _, dir := range []string{w.Repo, w.Home, w.Control} {
 		Must(t, os.Mkdir(dir, 0o700))
 	}

@@ -1,6 +1,6 @@
 //go:build agents && linux
 
-package e2e
+package attach
 
 import (
 	"fmt"
@@ -273,3 +273,5 @@ func TestAttachWaitsForAStoppedServer(t *testing.T) {
 	d.OK("scale", "demo", "1")
 	d.sees("Complete", "worker-1: stopped")
 }
+
+func TestMain(m *testing.M) { os.Exit(harness.Main(m, nil)) }

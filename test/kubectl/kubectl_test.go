@@ -1,9 +1,10 @@
 //go:build cluster
 
-package e2e
+package kubectl
 
 import (
 	"bufio"
+	"os"
 	"os/exec"
 	"regexp"
 	"strings"
@@ -62,3 +63,5 @@ spec:
 	kubectl("delete", "-f", w.Root+"/team.yaml")
 	h.Equal(t, "what is left", kubectl("get", "crew", "-o", "name"), "")
 }
+
+func TestMain(m *testing.M) { os.Exit(h.Main(m, nil)) }
