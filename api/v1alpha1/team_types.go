@@ -1,6 +1,10 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // TeamState is what a person wants of a team.
 // +kubebuilder:validation:Enum=Running;Suspended;Cancelled
@@ -201,6 +205,11 @@ type Timeouts struct {
 	// Lease is how long the claim of an external worker lasts after its last heartbeat. The default is 15m.
 	// +optional
 	Lease Duration `json:"lease,omitempty"`
+}
+
+// ShutdownDeadline is when a worker that is asked to stop now has to have answered.
+func (t Timeouts) ShutdownDeadline(now time.Time) time.Time {
+	return now.Add(t.Shutdown.Or(15 * time.Second))
 }
 
 // Repository is where a team's work starts and lands.

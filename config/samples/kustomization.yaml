@@ -4,3 +4,4 @@ resources:
   - v1alpha1_task.yaml
   - v1alpha1_worker.yaml
   - v1alpha1_team.yaml
+  - v1alpha1_message.yaml

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"crewctl.dev/crewctl/internal/agenttools"
+	"crewctl.dev/crewctl/internal/secret"
 	"crewctl.dev/crewctl/internal/teamapi"
 	"crewctl.dev/crewctl/internal/teamapi/wire"
 )
@@ -99,7 +100,8 @@ func (a *app) performOperation(ctx context.Context, operation string, input []by
 	} else if err != nil {
 		return nil, err
 	}
-	return teamapi.Server{Client: c, Namespace: a.namespace, Revive: c.home.Revive, Guard: refuseGitOpsEdit}.Perform(ctx, request)
+	server := teamapi.Server{Client: c, Namespace: a.namespace, Revive: c.home.Revive, Secrets: secret.FromEnviron(a.Env), Guard: refuseGitOpsEdit}
+	return server.Perform(ctx, request)
 }
 
 func (a *app) printReply(reply wire.Reply, asJSON bool) error {

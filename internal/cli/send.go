@@ -14,6 +14,7 @@ import (
 	"crewctl.dev/crewctl/api/v1alpha1"
 	"crewctl.dev/crewctl/internal/mail"
 	"crewctl.dev/crewctl/internal/provider"
+	"crewctl.dev/crewctl/internal/secret"
 	"crewctl.dev/crewctl/internal/teamapi"
 	"crewctl.dev/crewctl/internal/teamapi/wire"
 )
@@ -79,7 +80,7 @@ func (a *app) send(ctx context.Context, name, to, argument string) error {
 	if err != nil {
 		return err
 	}
-	message := mail.New(team, v1alpha1.Person, to, string(body), time.Now())
+	message := mail.New(team, v1alpha1.Person, to, secret.FromEnviron(a.Env).Mask(string(body)), time.Now())
 	if err := c.Create(ctx, message); err != nil {
 		return err
 	}

@@ -16,7 +16,6 @@ import (
 
 const (
 	automaticWorkers = 5
-	defaultShutdown  = 15 * time.Second
 	firstBackOff     = 250 * time.Millisecond
 	// fewestQuarantines is how many workers in a row, at the least, are replaced before the team gives up.
 	fewestQuarantines = 6
@@ -183,7 +182,7 @@ func (p *pass) stopWorkers(keepWorktrees bool) (stopped bool) {
 func (p *pass) shutdown(worker *v1alpha1.Worker, keepWorktree bool) *v1alpha1.Shutdown {
 	deadline := p.Now
 	if !p.spec.Force {
-		deadline = deadline.Add(p.spec.Timeouts.Shutdown.Or(defaultShutdown))
+		deadline = p.spec.Timeouts.ShutdownDeadline(p.Now)
 	}
 	return &v1alpha1.Shutdown{
 		// Each request raises the generation, so no answer to an earlier one can pass for this one's.

@@ -114,8 +114,14 @@ func (m *member) TakeInbox(context.Context) ([]*v1alpha1.Message, error) {
 
 // Send implements agenttools.Member.
 func (m *member) Send(ctx context.Context, to, body string) (*v1alpha1.Message, error) {
-	if to != v1alpha1.Lead && !slices.ContainsFunc(m.mirror.Workers(m.Team), func(w *v1alpha1.Worker) bool { return v1alpha1.ShortName(w) == to }) {
-		return nil, agenttools.ErrNoSuchWorker
+	names := []string{v1alpha1.Lead}
+	for _, worker := range m.mirror.Workers(m.Team) {
+		if worker.DeletionTimestamp == nil {
+			names = append(names, v1alpha1.ShortName(worker))
+		}
+	}
+	if !slices.Contains(names, to) {
+		return nil, fmt.Errorf("%w; did you mean %q?", agenttools.ErrNoSuchWorker, text.Nearest(to, names))
 	}
 	if m.sent.Add(1) > mostWrites {
 		return nil, agenttools.ErrTooMany

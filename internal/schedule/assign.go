@@ -152,22 +152,22 @@ func (r *round) take(e *entry, attempt *v1alpha1.Attempt) {
 		r.active++
 	}
 	r.slots[attempt.Slot]++
-	r.claims = append(r.claims, claim(e))
+	r.claims = append(r.claims, e.files)
 	r.alone = r.alone || runsAlone(e)
 }
 
-// claim is what a task keeps others away from: its files, and those that it has conflicted on.
-func claim(e *entry) globs.Set {
-	if e.task.Spec.ReadOnly {
+// Files is what a task keeps others away from: its files, and those that it has conflicted on.
+func Files(task *v1alpha1.Task) globs.Set {
+	if task.Spec.ReadOnly {
 		return nil
 	}
-	files := e.files
-	if last := e.task.Status.LastAttempt(); last != nil {
+	patterns := slices.Clip(task.Spec.Files)
+	if last := task.Status.LastAttempt(); last != nil {
 		for _, path := range last.Conflicts {
-			files = append(slices.Clip(files), globs.NewSet(globs.Literal(path))...)
+			patterns = append(patterns, globs.Literal(path))
 		}
 	}
-	return files
+	return globs.NewSet(patterns...)
 }
 
 // runsAlone is true before a task's last chance at a conflict: with nothing landing beside it, it cannot lose again.
@@ -186,7 +186,7 @@ func (r *round) place(e *entry) (v1alpha1.Attempt, bool) {
 		r.alone = true
 		return attempt, false
 	}
-	if files := claim(e); slices.ContainsFunc(r.claims, files.Overlaps) {
+	if files := e.files; slices.ContainsFunc(r.claims, files.Overlaps) {
 		if _, known := r.board.overlapping[e]; !known {
 			r.board.overlapping[e] = struct{}{}
 			r.board.markUntidy(e)

@@ -95,7 +95,7 @@ func (b *Board) Observe(task *v1alpha1.Task) {
 	// Joining the new state before leaving the old keeps a group that stays met from waking its dependents.
 	old, oldPhase := e.task, e.phase
 	b.leaveQueues(e)
-	e.task, e.phase = task, b.phaseOf(task)
+	e.task, e.phase, e.files = task, b.phaseOf(task), Files(task)
 	if old == nil || old.UID != task.UID || old.Generation != task.Generation {
 		b.link(e)
 	}
@@ -196,7 +196,6 @@ func (b *Board) group(key string) *group {
 func (b *Board) link(e *entry) {
 	b.unlink(e)
 	b.graphChanges++
-	e.files = globs.NewSet(e.task.Spec.Files...)
 	for _, name := range e.task.Spec.BlockedBy {
 		g := b.group(e.task.KeyOf(name))
 		if _, twice := g.dependents[e]; twice {

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"crewctl.dev/crewctl/api/v1alpha1"
-	"crewctl.dev/crewctl/internal/globs"
 	"crewctl.dev/crewctl/internal/lifecycle"
 	"crewctl.dev/crewctl/internal/schedule"
 	"crewctl.dev/crewctl/internal/teamapi/wire"
@@ -105,27 +104,13 @@ func (s scene) checkTask(task *v1alpha1.Task, r *claimTask) error {
 			return wire.Refuse(wire.ClaimConflict, "task %s is kept for its owner, %s", r.Task, task.Spec.Owner)
 		}
 	}
-	files := filesOf(task)
+	files := schedule.Files(task)
 	for _, other := range s.board.Tasks {
-		if other.Status.Phase == v1alpha1.TaskRunning && files.Overlaps(filesOf(other)) {
+		if other.Status.Phase == v1alpha1.TaskRunning && files.Overlaps(schedule.Files(other)) {
 			return wire.Refuse(wire.ClaimConflict, "the files of task %s overlap those of %s, which is running", r.Task, v1alpha1.ShortName(other))
 		}
 	}
 	return nil
-}
-
-// filesOf is what a task keeps others away from: its files, and those that it has conflicted on.
-func filesOf(task *v1alpha1.Task) globs.Set {
-	if task.Spec.ReadOnly {
-		return nil
-	}
-	patterns := slices.Clone(task.Spec.Files)
-	if last := task.Status.LastAttempt(); last != nil {
-		for _, path := range last.Conflicts {
-			patterns = append(patterns, globs.Literal(path))
-		}
-	}
-	return globs.NewSet(patterns...)
 }
 
 // claimOf returns the task that a worker runs, or nil.

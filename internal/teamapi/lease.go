@@ -126,7 +126,7 @@ func (c *claim) end(ctx context.Context, how v1alpha1.Lease) error {
 		case attempt.Lease.End != "":
 			return wire.Refuse(wire.InvalidTransition, "the claim was given up as %s already", attempt.Lease.End)
 		}
-		attempt.Lease.End, attempt.Lease.Result, attempt.Lease.Unchanged = how.End, how.Result, how.Unchanged
+		attempt.Lease.End, attempt.Lease.Result, attempt.Lease.Unchanged = how.End, c.Secrets.Mask(how.Result), c.Secrets.Mask(how.Unchanged)
 		return c.Client.Status().Update(ctx, c.task)
 	})
 }

@@ -68,7 +68,7 @@ func (r *letter) send(ctx context.Context, s *session, to, replyTo string) (*v1a
 	if err = cmp.Or(refuseClosed(s.team), err); err != nil {
 		return nil, nil, err
 	}
-	message := mail.New(s.team, from, to, r.Body, time.Now())
+	message := mail.New(s.team, from, to, s.Secrets.Mask(r.Body), time.Now())
 	message.Spec.ReplyTo = replyTo
 	return message, readers, s.Client.Create(ctx, message, client.FieldOwner(fieldManager))
 }

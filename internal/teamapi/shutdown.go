@@ -12,8 +12,6 @@ import (
 	"crewctl.dev/crewctl/internal/teamapi/wire"
 )
 
-const defaultShutdown = 15 * time.Second
-
 // shutdownRequest is a request to stop as callers see it. That of a deleted worker has no deadline.
 type shutdownRequest struct {
 	ID       string    `json:"request_id"`
@@ -62,7 +60,7 @@ func (r *requestShutdown) perform(ctx context.Context, s *session) (wire.Data, e
 		}
 		spec := fields{"drain": true}
 		if worker.Spec.Shutdown == nil {
-			deadline := time.Now().Add(s.team.Spec.Timeouts.Shutdown.Or(defaultShutdown))
+			deadline := s.team.Spec.Timeouts.ShutdownDeadline(time.Now())
 			spec["shutdown"] = v1alpha1.Shutdown{ID: rand.Text(), Deadline: metav1.NewMicroTime(deadline)}
 		}
 		return s.editSpec(ctx, worker, spec)

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"crewctl.dev/crewctl/internal/secret"
 	"crewctl.dev/crewctl/internal/teamapi/wire"
 	"crewctl.dev/crewctl/internal/text"
 )
@@ -108,6 +109,8 @@ type Server struct {
 	Namespace string
 	// Revive is called when a wait loses the server. The wait goes on unless it returns an error.
 	Revive func(ctx context.Context) error
+	// Secrets are masked in the messages and results that are stored.
+	Secrets *secret.Set
 	// Guard may refuse an edit of some fields of an object's spec.
 	Guard func(object client.Object, spec map[string]any) error
 }

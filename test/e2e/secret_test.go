@@ -37,7 +37,8 @@ func TestEscapedSecretInAnAnswerIsMasked(t *testing.T) {
 	w := h.New(t, nil)
 	w.Env = append(w.Env, "MY_KEY=made-up/0123456789/abcdef")
 	w.Script("a", `work; answer '{"summary":"Used \u006dade-up\/0123456789\/abcdef."}'`)
-	w.OK("run", "-f", w.Manifest(`tasks: [{name: a}]`))
+	w.OK("run", "-f", w.Manifest(`tasks: [{name: a}], stage: exec`))
 	h.Contains(t, "the commits", w.Git("log", "crewctl/demo"), "Used [secret MY_KEY].")
+	w.OK("send", "demo", "worker-1", "The key is made-up/0123456789/abcdef.")
 	h.Equal(t, "files with the key", w.Start("grep", "-rl", "0123456789/abcdef", w.StateDir()).Result().Stdout, "")
 }

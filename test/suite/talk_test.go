@@ -13,7 +13,7 @@ import (
 )
 
 // ask has the agent put a question to the lead, and keep the reply in a file of its task.
-const ask = `crewctl api ask-lead --input '{"body":"Tabs or spaces?"}' --json > "$CREWCTL_TASK.txt"`
+const ask = `crewctl api ask-lead --input '{"question":"Tabs or spaces?"}' --json > "$CREWCTL_TASK.txt"`
 
 func say(w *h.World, name, to, body string) {
 	w.T.Helper()

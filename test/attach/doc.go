@@ -1,0 +1,2 @@
+// Package attach tests crewctl attach in a real tmux.
+package attach
