@@ -18,6 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"crewctl.dev/crewctl/internal/filestore/disk"
+	"crewctl.dev/crewctl/internal/keylock"
 )
 
 // ErrLocked means that another process has the store open.
@@ -45,7 +46,8 @@ type Store struct {
 	// writeFault is why the latest write to disk failed, or nil.
 	writeFault atomic.Pointer[error]
 
-	writers keyLocks
+	// writers lets one write at a time reach the file of a key.
+	writers keylock.Locks
 	closed  chan struct{}
 
 	mu sync.RWMutex
@@ -183,21 +185,4 @@ func (s *Store) issue(done chan struct{}) (uint64, <-chan struct{}, error) {
 	earlier := s.lastWrite
 	s.lastWrite = done
 	return s.issued, earlier, nil
-}
-
-// keyLocks lets one write at a time reach the file of a key.
-type keyLocks struct{ held sync.Map }
-
-func (l *keyLocks) lock(key string) (unlock func()) {
-	released := make(chan struct{})
-	for {
-		other, taken := l.held.LoadOrStore(key, released)
-		if !taken {
-			return func() {
-				l.held.Delete(key)
-				close(released)
-			}
-		}
-		<-other.(chan struct{})
-	}
 }

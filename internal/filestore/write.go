@@ -199,7 +199,7 @@ func (r *resource) admit(object runtime.Object, v *version) error {
 
 // swap commits the version that write returns, if key is still at before.
 func (r *resource) swap(key string, before *version, write func(revision uint64) (*version, error)) error {
-	defer r.store.writers.lock(key)()
+	defer r.store.writers.Lock(key)()
 	if latest, _, err := r.current(key); err != nil {
 		return err
 	} else if latest != before {

@@ -16,6 +16,7 @@ import (
 
 	"crewctl.dev/crewctl/api/v1alpha1"
 	"crewctl.dev/crewctl/internal/agenttools"
+	"crewctl.dev/crewctl/internal/keylock"
 	"crewctl.dev/crewctl/internal/kube"
 	"crewctl.dev/crewctl/internal/proc"
 	"crewctl.dev/crewctl/internal/runnerdir"
@@ -65,7 +66,7 @@ type runner struct {
 	runs  map[runKey]*workspace.Run
 	repos map[string]*workspace.Repository
 	// taskLocks keep a task's new attempt waiting until its superseded one has stopped.
-	taskLocks keyedMutex
+	taskLocks keylock.Locks
 	// baseChecks remembers, by run and command, whether a check fails on the base commit.
 	baseChecks sync.Map
 }

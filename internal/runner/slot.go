@@ -164,7 +164,7 @@ func (s *slot) run(ctx context.Context, team *v1alpha1.Team, task *v1alpha1.Task
 	s.poke()
 	defer s.keepTime(attemptCtx, task, interrupt)()
 
-	unlock := s.taskLocks.lock(task.Name)
+	unlock := s.taskLocks.Lock(task.Name)
 	report := s.attempt(attemptCtx, team, task)
 	unlock()
 

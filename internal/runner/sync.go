@@ -34,17 +34,3 @@ func (b *broadcast) announce() {
 		b.waiting = nil
 	}
 }
-
-// keyedMutex is a mutex for each key that is in use.
-type keyedMutex struct{ held sync.Map }
-
-func (k *keyedMutex) lock(key string) (unlock func()) {
-	released := make(chan struct{})
-	for {
-		other, taken := k.held.LoadOrStore(key, released)
-		if !taken {
-			return func() { k.held.Delete(key); close(released) }
-		}
-		<-other.(chan struct{})
-	}
-}
