@@ -61,7 +61,7 @@ func teamEvents(before, after *v1alpha1.TeamStatus) (events []journal.Event) {
 		events = append(events, event(false, "BranchRenamed", "%s was checked out or moved, so the result is now on %s", before.Branch, after.Branch))
 	}
 	if after.Reason != before.Reason && after.Reason != v1alpha1.ReasonProgressing && after.Reason != v1alpha1.ReasonStopping {
-		expected := []string{v1alpha1.ReasonStageReached, v1alpha1.ReasonSuspended, v1alpha1.ReasonCancelled, v1alpha1.ReasonNoWork}
+		expected := []string{v1alpha1.ReasonStageReached, v1alpha1.ReasonSuspended, v1alpha1.ReasonCancelled, v1alpha1.ReasonNoWork, v1alpha1.ReasonWaitingForClaim}
 		normal := after.Phase == v1alpha1.TeamComplete || slices.Contains(expected, after.Reason)
 		events = append(events, event(normal, after.Reason, "%s: %s", after.Phase, after.Message))
 	}

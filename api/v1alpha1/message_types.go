@@ -66,6 +66,9 @@ type Delivery struct {
 	Worker string      `json:"worker"`
 	Via    Via         `json:"via"`
 	Time   metav1.Time `json:"time"`
+	// Task is the name of the Task whose agent got it. Later attempts at that task are reminded of it.
+	// +optional
+	Task string `json:"task,omitempty"`
 }
 
 // MessageStatus records delivery.

@@ -35,6 +35,7 @@ const (
 	ReasonProgressing         = "Progressing"
 	ReasonNoWork              = "NoWork"
 	ReasonNoWorkers           = "NoWorkers"
+	ReasonWaitingForClaim     = "WaitingForClaim"
 	ReasonStopping            = "Stopping"
 	ReasonRateLimited         = "RateLimited"
 	ReasonStageReached        = "StageReached"

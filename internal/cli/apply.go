@@ -31,9 +31,6 @@ func (a *app) applyCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			ctx := command.Context()
-			if err := a.refuseAgents(); err != nil {
-				return err
-			}
 			objects, err := a.readManifests(command, paths)
 			if err != nil {
 				return err

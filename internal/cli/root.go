@@ -118,8 +118,10 @@ func Execute(ctx context.Context, process Process, args []string) int {
 		if err == nil && len(validation.IsDNS1123Label(a.namespace)) > 0 {
 			err = fmt.Errorf("namespace %q must be lower-case letters, digits and -", text.Head(a.namespace, 100))
 		}
-		began = err == nil
-		return err
+		if began = err == nil; !began {
+			return err
+		}
+		return a.refuseAgents(command)
 	}
 	command, err := root.ExecuteContextC(ctx)
 	if err != nil && !began {

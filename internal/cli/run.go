@@ -48,9 +48,6 @@ func (a *app) runCommand() *cobra.Command {
 
 func (a *app) run(command *cobra.Command, flags *runFlags, args []string) error {
 	ctx := command.Context()
-	if err := a.refuseAgents(); err != nil {
-		return err
-	}
 	stated, err := flags.spec(args)
 	if err != nil {
 		return err

@@ -49,9 +49,6 @@ func (a *app) sendCommand() *cobra.Command {
 }
 
 func (a *app) send(ctx context.Context, name, to, argument string) error {
-	if a.isAgent() {
-		return usagef("send speaks for a person; an agent uses: crewctl api send-message")
-	}
 	body, err := io.ReadAll(io.LimitReader(a.argumentReader(ctx, argument), mail.MaxBody+1))
 	switch {
 	case err != nil:

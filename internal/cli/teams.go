@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -31,10 +32,13 @@ func (a *app) isAgent() bool {
 	return a.getenv("CREWCTL_OWNER") != "" && a.getenv("CREWCTL_ROLE") != ""
 }
 
-// refuseAgents keeps an agent from starting a team, whose agents could do the same.
-func (a *app) refuseAgents() error {
-	if a.isAgent() {
-		return usagef("agents cannot start teams; do the task yourself, or say in your answer what is needed")
+// refuseAgents keeps an agent to looking, and to its own tools. It must not start a team, whose agents could do the same,
+// nor pass a gate, skip a task or raise a budget in a person's place.
+func (a *app) refuseAgents(command *cobra.Command) error {
+	// An MCP server's tools come here one by one, and a server or runner has the environment of whoever started it.
+	allowed := []string{"api", "get", "describe", "status", "logs", "events", "wait", "doctor", "version", "help", "mcp", "serve", "runner"}
+	if a.isAgent() && !slices.Contains(allowed, command.Name()) {
+		return usagef("agents cannot start or steer teams; do the task yourself, use `crewctl api` to reach your team, or say in your answer what is needed")
 	}
 	return nil
 }

@@ -136,9 +136,6 @@ func (a *app) rerunCommand() *cobra.Command {
 		Args:  cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			ctx := command.Context()
-			if err := a.refuseAgents(); err != nil {
-				return err
-			}
 			c, team, err := a.openTeam(ctx, args[0])
 			if err != nil {
 				return err

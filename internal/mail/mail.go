@@ -58,12 +58,20 @@ func Inbox(messages []*v1alpha1.Message, runID string, worker *v1alpha1.Worker) 
 	})
 }
 
-// Answers reports whether a message answers a question. Whatever a person next writes to the one who asked does.
+// Answers reports whether a message answers a question. Whatever a person or the lead next writes to the one who
+// asked does.
 func Answers(message, question *v1alpha1.Message) bool {
 	if message.Spec.ReplyTo != "" {
 		return message.Spec.ReplyTo == question.Name && message.Spec.From != question.Spec.From
 	}
-	return message.Spec.From == v1alpha1.Person && message.Spec.To == question.Spec.From && !message.Sent().Before(question.Sent())
+	// A message with no sentAt is timed only to the second.
+	later := !message.Sent().Before(question.Sent()) || message.Spec.SentAt == nil && !message.CreationTimestamp.Before(&question.CreationTimestamp)
+	return later && message.Spec.To == question.Spec.From && FromAbove(message)
+}
+
+// FromAbove reports whether a message is a person's or the lead's, and not a teammate's.
+func FromAbove(message *v1alpha1.Message) bool {
+	return message.Spec.From == v1alpha1.Person || message.Spec.From == v1alpha1.Lead
 }
 
 // Render writes messages as an agent reads them.
@@ -77,7 +85,12 @@ func Render(messages ...*v1alpha1.Message) string {
 		case v1alpha1.Lead:
 			from = "the team's lead"
 		}
-		parts[i] = fmt.Sprintf("Message from %s:\n%s", from, message.Spec.Body)
+		// The fence is longer than any in the body, so no body can close it and go on as someone else.
+		longest := 2
+		for run := range strings.FieldsFuncSeq(message.Spec.Body, func(r rune) bool { return r != '`' }) {
+			longest = max(longest, len(run))
+		}
+		parts[i] = fmt.Sprintf("Message from %s:\n%s\n%s\n%[2]s", from, strings.Repeat("`", longest+1), message.Spec.Body)
 	}
 	return strings.Join(parts, "\n\n")
 }

@@ -5,6 +5,7 @@ package pipeline
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -112,8 +113,8 @@ type pass struct {
 	finishing bool
 	// editing is true while tasks have yet to follow an edit of spec.tasks. None may start in its old form meanwhile.
 	editing bool
-	// leadNeeded is true while the lead has a question to answer.
-	leadNeeded bool
+	// forLead holds the questions that the lead has yet to answer.
+	forLead []*v1alpha1.Message
 }
 
 // Decide returns what to do about a team.
@@ -262,6 +263,10 @@ func (p *pass) progress() state {
 
 // settle moves the workers toward the target, and returns the state that the team is in meanwhile.
 func (p *pass) settle(target state) state {
+	// A question that the lead cannot be called for now is a person's to answer.
+	if len(p.forLead) > 0 && (target.phase.AtRest() || p.tally.LimitedUntil(p.status.Routing.Agent.Provider).After(p.Now)) {
+		p.showQuestions(p.forLead...)
+	}
 	if !target.phase.AtRest() {
 		if p.status.RunID == "" {
 			return target
@@ -271,7 +276,9 @@ func (p *pass) settle(target state) state {
 	}
 	p.status.Dispatching = false
 	// A task whose host was given up on will not end by itself.
-	if len(p.busy) > 0 && !target.interrupt && p.hostless() == nil {
+	// Nor is the lead waited for: whoever asked has finished.
+	working := slices.ContainsFunc(slices.Collect(maps.Values(p.busy)), func(task *v1alpha1.Task) bool { return !task.IsQuestion() })
+	if working && !target.interrupt && p.hostless() == nil {
 		return running(v1alpha1.ReasonStopping, "waiting for the running tasks, then: %s", target.message)
 	}
 	mayGoOn := target.phase == v1alpha1.TeamPaused || target.phase == v1alpha1.TeamFailed

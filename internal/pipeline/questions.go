@@ -15,7 +15,7 @@ import (
 const mostShown = 20
 
 // answerQuestions has the lead answer what workers ask, up to the team's bound. What it cannot answer is listed for a
-// person. Nothing waits for either.
+// person. No task waits for either.
 func (p *pass) answerQuestions() {
 	messages := mail.InOrder(p.Messages, p.status.RunID)
 	asked := 0
@@ -25,11 +25,11 @@ func (p *pass) answerQuestions() {
 		}
 	}
 	answers := slices.DeleteFunc(slices.Clone(messages), func(m *v1alpha1.Message) bool {
-		return m.Spec.ReplyTo == "" && m.Spec.From != v1alpha1.Person
+		return m.Spec.ReplyTo == "" && !mail.FromAbove(m)
 	})
 	p.status.Questions = nil
 	for _, question := range messages {
-		if from := question.Spec.From; question.Spec.To != v1alpha1.Lead || from == v1alpha1.Lead || from == v1alpha1.Person {
+		if question.Spec.To != v1alpha1.Lead || mail.FromAbove(question) {
 			continue
 		}
 		name := "question-" + text.Hash(string(question.UID))
@@ -48,16 +48,22 @@ func (p *pass) answerQuestions() {
 		}
 		switch {
 		case task != nil && (p.phase(task) == v1alpha1.TaskPending || p.phase(task) == v1alpha1.TaskRunning):
-			p.leadNeeded = true
+			p.forLead = append(p.forLead, question)
 		case task != nil && p.phase(task) == v1alpha1.TaskComplete && strings.TrimSpace(task.Status.Answer.Guidance) != "":
 			reply := mail.New(p.Team, v1alpha1.Lead, question.Spec.From, task.Status.Answer.Guidance, p.Now)
 			reply.Name, reply.GenerateName, reply.Spec.ReplyTo = task.Name, "", question.Name
 			p.CreateMessages = append(p.CreateMessages, reply)
-		case len(p.status.Questions) < mostShown:
-			p.status.Questions = append(p.status.Questions, v1alpha1.Question{
-				Message: question.Name, From: question.Spec.From, Text: text.Head(question.Spec.Body, 1000),
-			})
+		default:
+			p.showQuestions(question)
 		}
+	}
+}
+
+func (p *pass) showQuestions(questions ...*v1alpha1.Message) {
+	for _, question := range questions[:min(len(questions), mostShown-len(p.status.Questions))] {
+		p.status.Questions = append(p.status.Questions, v1alpha1.Question{
+			Message: question.Name, From: question.Spec.From, Text: text.Head(question.Spec.Body, 1000),
+		})
 	}
 }
 
@@ -80,13 +86,13 @@ func (p *pass) staffLead(hosted int) {
 	external := false
 	var lead *v1alpha1.Worker
 	for _, worker := range p.Workers {
-		external = external || worker.Spec.External && worker.InService()
+		external = external || worker.Spec.External
 		if worker.IsLead() {
 			lead = worker
 		}
 	}
 	switch {
-	case !p.leadNeeded && (!external || hosted > 0):
+	case len(p.forLead) == 0 && (!external || hosted > 0):
 	case lead == nil:
 		p.createWorker(v1alpha1.Lead)
 	case lead.Spec.Shutdown != nil && lead.Stopped() && lead.InService():

@@ -38,6 +38,28 @@ func (p *pass) taskHeld() (state, bool) {
 	return state{}, false
 }
 
+func isExternal(worker *v1alpha1.Worker) bool { return worker.Spec.External }
+
+// awaitedClaim says which external worker the team is waiting for, or "".
+func (p *pass) awaitedClaim(desiredWorkers int) string {
+	for _, worker := range p.Workers {
+		if !worker.Spec.External || !worker.InService() {
+			continue
+		}
+		name := v1alpha1.ShortName(worker)
+		if desiredWorkers == 0 {
+			return fmt.Sprintf("waiting for an external worker to run `crewctl api claim-task`; %s gives the team its own", p.command("scale", "N"))
+		}
+		for _, task := range p.work {
+			if task.Spec.Owner == name && p.phase(task) == v1alpha1.TaskPending && task.Status.Reason != v1alpha1.ReasonWaitingForBlocker {
+				return fmt.Sprintf("task %s waits for %s to run `crewctl api claim-task`; `crewctl delete worker %s` gives it to the team's own",
+					v1alpha1.ShortName(task), name, worker.Name)
+			}
+		}
+	}
+	return ""
+}
+
 // explain gives a team that should be moving the reason why it is not.
 func (p *pass) explain(target state, desiredWorkers int) state {
 	provider, reset := p.tally.NextReset(p.Now)
@@ -54,10 +76,9 @@ func (p *pass) explain(target state, desiredWorkers int) state {
 	}
 	switch {
 	case len(p.busy) > 0:
-	case p.status.Workers == 0 && desiredWorkers == 0 && slices.ContainsFunc(p.Workers, func(w *v1alpha1.Worker) bool { return w.Spec.External && w.InService() }):
-		if p.status.Stage == v1alpha1.StageExec {
-			return running(v1alpha1.ReasonNoWorkers, "waiting for an external worker to run `crewctl api claim-task`; %s gives the team its own", p.command("scale", "N"))
-		}
+	case p.status.Stage == v1alpha1.StageExec && p.awaitedClaim(desiredWorkers) != "":
+		return running(v1alpha1.ReasonWaitingForClaim, "%s", p.awaitedClaim(desiredWorkers))
+	case p.status.Workers == 0 && p.status.Stage != v1alpha1.StageExec && slices.ContainsFunc(p.Workers, isExternal) && provider == "":
 	case p.status.Workers == 0 && desiredWorkers == 0:
 		return running(v1alpha1.ReasonNoWorkers, "the team has no workers; %s gives it some", p.command("scale", "N"))
 	case p.status.Workers == 0:

@@ -46,8 +46,8 @@ type Call struct {
 	Lent bool
 	// Talks is true for an agent that can reach its team: through tools of its own if HasTools, or else `crewctl api`.
 	Talks, HasTools bool
-	// Messages is what has arrived for the worker since its last turn.
-	Messages string
+	// Messages is what has arrived for the worker since its last turn, and EarlierMessages what earlier attempts got.
+	Messages, EarlierMessages string
 
 	Blockers []*v1alpha1.Task
 	// AllWork is the team's work tasks, for the roles that judge them.

@@ -31,6 +31,7 @@ const (
 
 // runAgent makes the call, with the messages that wait for the worker.
 func (a *attempt) runAgent(ctx context.Context, call *prompt.Call) error {
+	call.EarlierMessages = mail.Render(a.earlierMail()...)
 	waiting := a.takeMail()
 	seen := sync.OnceFunc(func() { a.delivered(waiting, v1alpha1.ViaPrompt) })
 	unseen := true

@@ -30,6 +30,8 @@ type attempt struct {
 	binding *v1alpha1.Attempt
 	git     *workspace.Run
 
+	// before is an external worker's last attempt.
+	before entry
 	// withheld lists the files of setup that the agent changed.
 	withheld []string
 
@@ -64,7 +66,9 @@ func (s *slot) attempt(ctx context.Context, team *v1alpha1.Team, task *v1alpha1.
 	if s.lent != nil && s.lent.ID == a.ID {
 		a.entry = *s.lent
 	}
-	s.lent = nil
+	if s.lent = nil; a.binding.Lease != nil {
+		a.before, _ = s.journal.last()
+	}
 	err := a.execute(ctx)
 	a.Report.Outcome, a.Report.Message = classify(ctx, err)
 	if a.Report.Outcome == v1alpha1.OutcomeSucceeded && len(a.withheld) > 0 && !a.ReadOnly {

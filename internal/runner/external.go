@@ -107,6 +107,22 @@ func (s *slot) stillLent(last *entry) bool {
 		slices.ContainsFunc(s.mirror.Bound(s.key), func(task *v1alpha1.Task) bool { return idOf(task) == last.ID })
 }
 
+// takeLateEdits keeps what an external worker wrote after its claim had ended, when it claims the same task again.
+func (a *attempt) takeLateEdits() error {
+	before := &a.before
+	cutShort := before.Report.Outcome == v1alpha1.OutcomeLeaseExpired || before.Report.Outcome == v1alpha1.OutcomeInterrupted
+	if !cutShort || before.ID.UID != a.ID.UID || before.ID.RunID != a.ID.RunID || before.ID.Number != a.ID.Number-1 ||
+		before.Report.Work != a.Report.Work || len(a.Report.Conflicts) > 0 || before.Report.Commit == "" || a.tree == nil || !a.tree.Intact() {
+		return nil
+	}
+	start, err := a.git.Commit(before.Report.Commit)
+	if err == nil {
+		_, err = before.save(a.tree, start)
+		a.Report.Work = before.Report.Work
+	}
+	return err
+}
+
 // resumeLending takes up a claim where an earlier runner left it.
 func (a *attempt) resumeLending(ctx context.Context) error {
 	start, err := a.git.Commit(a.Start)

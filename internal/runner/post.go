@@ -23,8 +23,8 @@ type post struct {
 	changed broadcast
 
 	mu sync.Mutex
-	// taken holds what has been delivered, or is on its way to an agent.
-	taken    map[addressed]bool
+	// taken holds what is on its way to an agent, or has been delivered, with the name of that agent's task.
+	taken    map[addressed]string
 	unmarked int
 	marking  sync.WaitGroup
 }
@@ -38,15 +38,16 @@ type receipt struct {
 	addressed
 	Name string       `json:"name"`
 	Via  v1alpha1.Via `json:"via"`
+	Task string       `json:"task"`
 }
 
 // recoverPost finishes recording what an earlier runner delivered.
 func (r *runner) recoverPost(ctx context.Context) {
-	r.post.taken = map[addressed]bool{}
+	r.post.taken = map[addressed]string{}
 	data, _ := os.ReadFile(r.dir.Receipts())
 	for line := range bytes.Lines(data) {
 		if got := (receipt{}); json.Unmarshal(line, &got) == nil {
-			r.post.taken[got.addressed] = true
+			r.post.taken[got.addressed] = got.Task
 			r.markDelivered(ctx, got)
 		}
 	}
@@ -60,7 +61,8 @@ func (r *runner) closePost() {
 
 func (r *runner) markDelivered(ctx context.Context, got receipt) {
 	r.post.marking.Go(func() {
-		key, delivery := client.ObjectKey{Namespace: r.Team.Namespace, Name: got.Name}, v1alpha1.Delivery{Worker: got.Worker, Via: got.Via, Time: metav1.Now()}
+		key := client.ObjectKey{Namespace: r.Team.Namespace, Name: got.Name}
+		delivery := v1alpha1.Delivery{Worker: got.Worker, Via: got.Via, Task: got.Task, Time: metav1.Now()}
 		if err := r.insist(ctx, "recording the delivery of "+got.Name, func(ctx context.Context) error {
 			_, err := mail.MarkDelivered(ctx, r.client, key, delivery)
 			return client.IgnoreNotFound(err)
@@ -81,13 +83,28 @@ func (a *attempt) takeMail() []*v1alpha1.Message {
 	a.post.mu.Lock()
 	defer a.post.mu.Unlock()
 	return slices.DeleteFunc(mail.Inbox(a.mirror.Messages(a.Team), a.ID.RunID, worker), func(message *v1alpha1.Message) bool {
-		to, from := addressed{message.UID, a.binding.Worker}, message.Spec.From
+		to := addressed{message.UID, a.binding.Worker}
 		// What one agent tells another must not sway whoever plans or judges their work.
-		if a.post.taken[to] || !a.task.IsWork() && from != v1alpha1.Person && from != v1alpha1.Lead {
+		if a.post.taken[to] != "" || !a.task.IsWork() && !mail.FromAbove(message) {
 			return true
 		}
-		a.post.taken[to] = true
+		a.post.taken[to] = a.task.Name
 		return false
+	})
+}
+
+// earlierMail returns what earlier attempts at the task were told, unless this one goes on with their conversation.
+func (a *attempt) earlierMail() []*v1alpha1.Message {
+	if a.ID.Number == 1 || a.Report.Session != "" {
+		return nil
+	}
+	a.post.mu.Lock()
+	defer a.post.mu.Unlock()
+	return slices.DeleteFunc(mail.InOrder(a.mirror.Messages(a.Team), a.ID.RunID), func(message *v1alpha1.Message) bool {
+		return !slices.ContainsFunc(message.Status.Deliveries, func(d v1alpha1.Delivery) bool { return d.Task == a.task.Name }) &&
+			!slices.ContainsFunc(a.task.Status.Attempts, func(earlier v1alpha1.Attempt) bool {
+				return a.post.taken[addressed{message.UID, earlier.Worker}] == a.task.Name
+			})
 	})
 }
 
@@ -101,7 +118,7 @@ func (a *attempt) giveBack(messages []*v1alpha1.Message) {
 
 func (a *attempt) delivered(messages []*v1alpha1.Message, via v1alpha1.Via) {
 	for _, message := range messages {
-		got := receipt{addressed{message.UID, a.binding.Worker}, message.Name, via}
+		got := receipt{addressed{message.UID, a.binding.Worker}, message.Name, via, a.task.Name}
 		receipts := journal{path: a.dir.Receipts()}
 		if err := receipts.note(got); err != nil {
 			a.Log.Error(err, "cannot record a delivery")

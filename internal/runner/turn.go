@@ -20,6 +20,9 @@ func (a *attempt) takeTurn(ctx context.Context) error {
 	if lease := a.binding.Lease; lease != nil && lease.Worktree != "" {
 		return fail(v1alpha1.OutcomeHostLost, "the record of the claim was lost with its runner")
 	}
+	if err := a.takeLateEdits(); err != nil {
+		return err
+	}
 	tip, err := a.git.Tip()
 	if err != nil {
 		return err

@@ -113,6 +113,7 @@ func (b *Board) newRound(team *v1alpha1.Team, workers []*v1alpha1.Worker, now ti
 		}
 	}
 	for _, worker := range workers {
+		external = external || worker.Spec.External
 		if !worker.InService() || b.tally.Unfit(worker.Name) || !worker.Declared() && !metav1.IsControlledBy(worker, team) {
 			continue
 		}
@@ -122,7 +123,7 @@ func (b *Board) newRound(team *v1alpha1.Team, workers []*v1alpha1.Worker, now ti
 		case worker.IsLead() && idle:
 			r.lead = worker
 		case worker.Spec.External:
-			r.serving[v1alpha1.ShortName(worker)], external = true, true
+			r.serving[v1alpha1.ShortName(worker)] = true
 		case worker.Counted():
 			r.serving[v1alpha1.ShortName(worker)] = true
 			r.seen++

@@ -82,7 +82,7 @@ func (c *claim) await(ctx context.Context, see func(*v1alpha1.Attempt) (done boo
 }
 
 func expired(task *v1alpha1.Task, attempt *v1alpha1.Attempt) error {
-	return wire.Refuse(wire.LeaseExpired, "the claim of task %s expired at %s; what was written is saved, and a new claim starts from it",
+	return wire.Refuse(wire.LeaseExpired, "the claim of task %s expired at %s; what was written until then is saved, and claiming it again next keeps later edits too",
 		v1alpha1.ShortName(task), attempt.Lease.ExpiresAt.UTC().Format(time.RFC3339))
 }
 
@@ -117,6 +117,8 @@ func (c *claim) end(ctx context.Context, how v1alpha1.Lease) error {
 			return err
 		case lapsed(attempt):
 			return expired(c.task, attempt)
+		case attempt.Outcome == v1alpha1.OutcomeSucceeded:
+			return wire.Refuse(wire.AlreadyTerminal, "task %s has completed", v1alpha1.ShortName(c.task))
 		case attempt.FinishedAt != nil:
 			refusal := wire.Refuse(wire.ClaimConflict, "the token's claim of task %s is over: it ended as %s", v1alpha1.ShortName(c.task), attempt.Outcome)
 			refusal.Outcome = attempt.Outcome

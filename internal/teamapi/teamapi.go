@@ -78,6 +78,9 @@ type Request struct{ request request }
 func Parse(name string, input []byte) (Request, error) {
 	operations := Operations()
 	i := slices.IndexFunc(operations, func(o Operation) bool { return o.Name == name })
+	if name == "ask-lead" {
+		return Request{}, wire.Refuse(wire.UnknownOperation, "ask-lead is for a team's own agents; use send-message with to_worker lead")
+	}
 	if i < 0 {
 		names := make([]string, len(operations))
 		for i, o := range operations {

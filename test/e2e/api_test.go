@@ -203,12 +203,18 @@ func TestWorkOutlivesItsClaim(t *testing.T) {
 	h.Equal(t, "status", o.does("release-task-claim", "task_id", "a", "worker", "bob", "claim_token", second).Data.Task.Status, wire.Pending)
 	h.Equal(t, "the work is saved", o.Saved("two.txt", "two.txt"), true)
 
+	// What a worker writes after its claim has ended counts if it claims the task again.
+	again := o.does("claim-task", "task_id", "a", "worker", "bob").Data
+	o.does("release-task-claim", "task_id", "a", "worker", "bob", "claim_token", again.ClaimToken)
+	o.Write(again.Worktree+"/late.txt", "late")
+	o.does("release-task-claim", "task_id", "a", "worker", "bob", "claim_token", o.claims("a", "bob"))
+
 	third := o.claims("a", "ada", "three.txt")
 	o.isRefused(wire.ClaimConflict, "transition-task-status", completion("a", second)...)
 	failed := o.does("transition-task-status", "task_id", "a", "claim_token", third, "from", "in_progress", "to", "failed", "error", "Too hard.")
 	h.Contains(t, "the error", failed.Data.Task.Error, "Too hard.")
 	o.does("transition-task-status", completion("a", o.claims("a", "bob"))...)
-	h.Equal(t, "what was verified", o.Files(o.Completes().Status.Commit), "README.md one.txt three.txt two.txt")
+	h.Equal(t, "what was verified", o.Files(o.Completes().Status.Commit), "README.md late.txt one.txt three.txt two.txt")
 }
 
 func TestClaimDuringSetup(t *testing.T) {
@@ -354,7 +360,7 @@ func TestAgentActsOnlyAsItself(t *testing.T) {
 	for name, code := range map[string]wire.Code{"sent": "", "worker": wire.AuthMismatch, "team": wire.AuthMismatch, "all": wire.Forbidden, "create": wire.Forbidden} {
 		h.Equal(t, "the code of "+name, reply(name).Error.Code, code)
 	}
-	h.Contains(t, "send", o.Read(filepath.Join(o.Control, "send")), "speaks for a person")
+	h.Contains(t, "send", o.Read(filepath.Join(o.Control, "send")), "agents cannot start or steer teams")
 	mailbox := o.does("mailbox-list", "worker", "ada").Data.Messages
 	h.Equal(t, "ada's mail", fmt.Sprint(len(mailbox), mailbox[1].From, mailbox[1].Body), "2worker-1Hello.")
 	made, _ := filepath.Glob(filepath.Join(o.Control, "state"))

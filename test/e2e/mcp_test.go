@@ -161,7 +161,7 @@ func TestMCPStartsTeamsInTheCallersScope(t *testing.T) {
 	w := harness.New(t, nil)
 	withIdleClaude(w)
 	agent := newAssistant(w, "CREWCTL_OWNER=somewhere", "CREWCTL_ROLE=executor")
-	agent.refused("start", arguments{"goal": "Work"}, "agents cannot start teams")
+	agent.refused("start", arguments{"goal": "Work"}, "agents cannot start or steer teams")
 
 	mine := newAssistant(w, "CLAUDE_CODE_SESSION_ID=mine")
 	mine.refused("start", arguments{"goal": "Work", "words": "--permissions=full"}, "expected [ralph]")

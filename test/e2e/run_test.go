@@ -175,10 +175,11 @@ func TestHostileTextStaysText(t *testing.T) {
 	}
 }
 
-func TestAgentCannotStartATeam(t *testing.T) {
+func TestAgentCannotStartOrSteerATeam(t *testing.T) {
 	t.Parallel()
 	w := h.New(t, nil)
-	w.Script("a", h.Binary()+` run --detach "more agents" 2> refusal.txt; test $? = 2`)
+	w.Script("a", `here=$PWD; cd '`+w.Repo+`'; for verb in "run --detach more" "approve demo" "resume demo --budget 999" "cancel demo" kubeconfig; do
+		crewctl $verb 2> "$here/refusal.txt"; test $? = 2 || exit 1; done`)
 	w.OK("run", "-f", w.Manifest(`tasks: [{name: a}]`))
 	h.Contains(t, "the refusal", w.Git("show", "crewctl/demo:refusal.txt"), "agent")
 }

@@ -112,6 +112,10 @@ spec:
                 items:
                   description: Delivery records that a worker got a message.
                   properties:
+                    task:
+                      description: Task is the name of the Task whose agent got it.
+                        Later attempts at that task are reminded of it.
+                      type: string
                     time:
                       format: date-time
                       type: string
