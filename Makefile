@@ -49,11 +49,12 @@ test-cluster: build ## Test with the real kubectl, kube-apiserver and etcd (afte
 	$(call need,kubectl kube-apiserver etcd,run make tools)
 	$(GOTEST) -tags cluster $(TESTFLAGS) $(call tagged,cluster)
 
+# The simulation runs on one goroutine, so it has no race to find.
 test-race: export CGO_ENABLED := 1
 test-race: BINARY := bin/race/crewctl
 test-race: ## Run the tests, and the binary that they start, under the race detector (needs a C compiler)
 	$(GO) build -race -o $(BINARY) ./cmd/crewctl
-	sh hack/fail-on-race.sh env $(GOTEST) -race $(TESTFLAGS) ./...
+	sh hack/fail-on-race.sh env $(GOTEST) -race $(TESTFLAGS) $$($(GO) list ./... | grep -v /test/sim)
 
 soak: build ## Run real processes under random kills, scaling and suspension
 	$(GOTEST) -tags soak -timeout=0 -v ./test/soak $(TESTFLAGS)

@@ -28,7 +28,8 @@ func (f Files) WriteHandoffs(team types.NamespacedName, handoffs []v1alpha1.Stag
 	}
 	for _, stage := range []v1alpha1.Stage{v1alpha1.StagePlan, v1alpha1.StagePRD, v1alpha1.StageExec, v1alpha1.StageVerify, v1alpha1.StageFix} {
 		path, content := filepath.Join(dir, string(stage)+".md"), []byte(strings.Join(byStage[stage], "\n"))
-		present, err := os.ReadFile(path)
+		present, _ := os.ReadFile(path) // One that cannot be read is written again.
+		var err error
 		switch {
 		case bytes.Equal(present, content):
 			continue

@@ -5,6 +5,7 @@ package teamapi
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -93,7 +94,7 @@ func Parse(name string, input []byte) (Request, error) {
 	if err == nil {
 		err = cmp.Or(checkName("team_name", r.teamName()), r.check())
 	}
-	if refusal, refused := err.(*wire.Error); refused && refusal.Code == wire.InvalidInput {
+	if refusal, refused := errors.AsType[*wire.Error](err); refused && refusal.Code == wire.InvalidInput {
 		refusal.Message += "; " + name + " takes: " + strings.TrimSpace("team_name "+operations[i].Fields)
 	}
 	return Request{r}, err
