@@ -54,7 +54,7 @@ func (Adapter) Prepare(_ context.Context, request driver.Request) (driver.Launch
 	}
 	policyFile := filepath.Join(request.Scratch, "gemini-policy.toml")
 	if strings.Contains(policyFile, ",") {
-		return driver.Launch{}, fmt.Errorf("gemini cannot read %s, as it splits the path at commas: use a state directory with none", policyFile)
+		return driver.Launch{}, fmt.Errorf("gemini cannot read %s, as it splits the path at commas: set XDG_STATE_HOME to a folder with none", policyFile)
 	}
 	if err := os.WriteFile(policyFile, []byte(rules(permit, trusted)), 0o600); err != nil {
 		return driver.Launch{}, err
