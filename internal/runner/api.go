@@ -34,6 +34,9 @@ func (r *runner) reviving(next http.RoundTripper) http.RoundTripper {
 			switch why := r.Revive(request.Context()); {
 			case errors.Is(why, ErrGone):
 				r.stop(ErrGone)
+			case errors.Is(why, ErrAway) && !r.serving.Load():
+				// It has nothing to finish, and would otherwise wait for its first sight of the team.
+				r.stop(ErrAway)
 			case errors.Is(why, ErrAway):
 				r.away.Store(true)
 				signal(r.wake)

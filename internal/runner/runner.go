@@ -51,6 +51,8 @@ type runner struct {
 	client client.WithWatch
 	mirror *kube.Mirror
 	stop   context.CancelCauseFunc
+	// serving is true once the runner has seen its team, and may have work in hand.
+	serving atomic.Bool
 	// away is true while the API server is stopped on purpose.
 	away  atomic.Bool
 	wake  chan struct{}
@@ -111,6 +113,7 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return nil
 	}
+	r.serving.Store(true)
 	r.recoverPost(ctx)
 	r.serve(ctx)
 	r.closePost()
