@@ -201,7 +201,7 @@ func TestInvalidSpecCallsNoAgent(t *testing.T) {
 		`tasks: [{name: a, blockedBy: [b]}, {name: b, blockedBy: [a]}]`: "a -> b -> a",
 		`tasks: [{name: a, blockedBy: [ghost]}]`:                        "ghost",
 		`tasks: [{name: a}, {name: a}]`:                                 "another task named",
-		`goal: x, roles: {reviewers: {model: m}}`:                         `did you mean "reviewer"`,
+		`goal: x, roles: {reviewers: {model: m}}`:                       `did you mean "reviewer"`,
 	} {
 		t.Run(says, func(t *testing.T) {
 			w := newWorld(t, nil)
