@@ -66,21 +66,28 @@ var generated = regexp.MustCompile(`-([0-9a-f]{8}|worker-[0-9]+|lead)$`)
 
 // corruptChildren returns the paths of the unreadable objects that are, or may be, this team's.
 func (r *Reconciler) corruptChildren(team *v1alpha1.Team, tasks []*v1alpha1.Task) (paths []string) {
+	if len(r.Corrupt) == 0 {
+		return nil
+	}
+	work := slices.DeleteFunc(slices.Clone(tasks), func(task *v1alpha1.Task) bool { return !task.IsWork() })
 	for _, corrupt := range r.Corrupt {
-		if corrupt.Object.Namespace != team.Namespace {
-			continue
-		}
-		// A generated name begins with its team's. A person's may be anything, but then the team is a task short.
-		namedFor := ""
-		for _, other := range r.View.Teams() {
-			if other.Namespace == team.Namespace && strings.HasPrefix(corrupt.Object.Name, other.Name+"-") && generated.MatchString(corrupt.Object.Name) && len(other.Name) > len(namedFor) {
-				namedFor = other.Name
-			}
-		}
-		work := slices.DeleteFunc(slices.Clone(tasks), func(task *v1alpha1.Task) bool { return !task.IsWork() })
-		if namedFor == team.Name || len(work) < int(team.Status.Tasks.Total) {
+		// A person's name for a task may be anything, but then the team is a task short.
+		if corrupt.Object.Namespace == team.Namespace && (len(work) < int(team.Status.Tasks.Total) || r.namedFor(corrupt.Object) == team.Name) {
 			paths = append(paths, corrupt.Path)
 		}
 	}
 	return paths
+}
+
+// namedFor returns the team that an object's name was generated for, or "". Such a name begins with its team's.
+func (r *Reconciler) namedFor(object types.NamespacedName) (team string) {
+	if !generated.MatchString(object.Name) {
+		return ""
+	}
+	for _, other := range r.View.Teams() {
+		if other.Namespace == object.Namespace && strings.HasPrefix(object.Name, other.Name+"-") && len(other.Name) > len(team) {
+			team = other.Name
+		}
+	}
+	return team
 }

@@ -3,7 +3,6 @@ package runner
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -33,13 +32,9 @@ const (
 func (a *attempt) runAgent(ctx context.Context, call *prompt.Call) error {
 	call.EarlierMessages = mail.Render(a.earlierMail()...)
 	waiting := a.takeMail()
-	seen := sync.OnceFunc(func() { a.delivered(waiting, v1alpha1.ViaPrompt) })
-	unseen := true
-	defer func() {
-		if unseen {
-			a.giveBack(waiting)
-		}
-	}()
+	var settled sync.Once
+	seen := func() { settled.Do(func() { a.delivered(waiting, v1alpha1.ViaPrompt) }) }
+	defer settled.Do(func() { a.giveBack(waiting) })
 	call.Messages, call.Talks = mail.Render(waiting...), a.talks()
 	request, err := a.request(ctx, call)
 	if err != nil {
@@ -62,8 +57,7 @@ func (a *attempt) runAgent(ctx context.Context, call *prompt.Call) error {
 	}
 	result := provider.Run(ctx, request)
 	leave()
-	if result.Outcome == v1alpha1.OutcomeSucceeded || result.Usage.Tokens != nil || call.ResultFile {
-		unseen = false
+	if result.Outcome == v1alpha1.OutcomeSucceeded || result.Usage.Tokens != nil {
 		seen()
 	}
 	return a.readResult(ctx, result, call.Contract)
@@ -173,9 +167,6 @@ func (a *attempt) readResult(ctx context.Context, result provider.Result, contra
 		a.Report.RetryAt = new(metav1.NewMicroTime(time.Now().Add(wait)))
 		return fail(result.Outcome, "%s", result.Message)
 	case v1alpha1.OutcomeInterrupted:
-		if errors.Is(context.Cause(ctx), errBudget) {
-			return fail(result.Outcome, "interrupted: %v", errBudget)
-		}
 		return cmp.Or(context.Cause(ctx), fail(result.Outcome, "%s", result.Message))
 	default:
 		if result.Rejected != "" {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -38,8 +37,6 @@ type attempt struct {
 	env     []string
 	secrets *secret.Set
 	logFile *logfile.File
-	// output is the log, with secrets masked.
-	output io.WriteCloser
 }
 
 // failure is an attempt ending with an outcome other than success.
@@ -94,12 +91,11 @@ func classify(ctx context.Context, err error) (v1alpha1.Outcome, string) {
 	switch {
 	case err == nil:
 		return v1alpha1.OutcomeSucceeded, ""
-	case errors.Is(err, workspace.ErrSuperseded):
+	case errors.Is(err, workspace.ErrSuperseded), errors.Is(err, errSuperseded), errors.Is(err, errShutdown),
+		errors.Is(err, errBudget), errors.Is(err, proc.ErrForce):
 		return v1alpha1.OutcomeInterrupted, "interrupted: " + err.Error()
 	case cause == nil || !errors.Is(err, cause):
 		return v1alpha1.OutcomeRepositoryUnavailable, err.Error()
-	case errors.Is(cause, errShutdown), errors.Is(cause, errBudget), errors.Is(cause, errSuperseded), errors.Is(cause, proc.ErrForce):
-		return v1alpha1.OutcomeInterrupted, "interrupted: " + cause.Error()
 	}
 	return v1alpha1.OutcomeHostLost, "the runner was stopped during the attempt"
 }
@@ -116,8 +112,7 @@ func (a *attempt) execute(ctx context.Context) (err error) {
 	if a.logFile, err = logfile.Create(path); err != nil {
 		return err
 	}
-	a.output = a.secrets.Writer(a.logFile)
-	defer func() { _, _ = a.output.Close(), a.logFile.Close() }()
+	defer func() { _ = a.logFile.Close() }()
 
 	if a.task.Action() == v1alpha1.ActionPrepare {
 		if err := a.checkProviders(); err != nil {
